@@ -1,0 +1,16 @@
+"""Attack your own models offline and measure how much harm a small change can do."""
+
+import importlib
+from types import ModuleType
+
+from mithridate.engine.errors import InputError, MithridateError, RunError
+
+__all__ = ["InputError", "MithridateError", "RunError", "__version__"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import a domain on first use, so that `mithridate --help` does not wait for torch."""
+    if name == "graph":
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

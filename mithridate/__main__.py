@@ -1,0 +1,3 @@
+from mithridate.cli.main import main
+
+main()

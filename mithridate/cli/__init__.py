@@ -1,0 +1,1 @@
+"""Typer commands: parse, call the Python API, print. Heavy imports wait until a command runs."""

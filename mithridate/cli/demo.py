@@ -1,0 +1,22 @@
+"""`mithridate demo`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from mithridate.cli.options import Device, Json, Seed
+from mithridate.cli.output import show
+
+
+def demo(
+    out: Annotated[str, Option(metavar="URI", help="The run folder.")] = "runs/demo",
+    seed: Seed = 0,
+    workers: Annotated[int, Option(help="More than 1 starts Ray on loopback.")] = 2,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Audit a generated fraud graph on embedded Ray."""
+    from mithridate.graph.demo import run_demo, story
+
+    result = run_demo(out, seed, workers, device)
+    show(result, json, story(result))

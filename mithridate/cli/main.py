@@ -1,0 +1,51 @@
+"""The `mithridate` command, and its exit codes."""
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+import mithridate
+from mithridate.cli import graph
+from mithridate.cli.demo import demo
+from mithridate.cli.output import show_table
+from mithridate.engine.errors import MithridateError
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(graph.app, name="graph")
+app.command()(demo)
+
+
+def print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mithridate {mithridate.__version__}")
+        raise Exit
+
+
+@app.callback()
+def common(
+    version: Annotated[
+        bool, Option("--version", callback=print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Attack your own models offline and measure how much harm a small change can do."""
+
+
+@app.command("list")
+def list_registered() -> None:
+    """List the models and attacks."""
+    from mithridate.graph import ATTACKS, MODELS
+
+    show_table([{"graph model": model.name, "": model.summary} for model in MODELS.values()])
+    print()
+    show_table([{"graph attack": each.name, "": each.summary} for each in ATTACKS.values()])
+
+
+def main() -> None:
+    try:
+        app(prog_name="mithridate")
+    except (MithridateError, OSError) as error:
+        from mithridate.engine.progress import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", 1))

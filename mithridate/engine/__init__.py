@@ -1,0 +1,1 @@
+"""Execution, storage, statistics and reporting, shared by every kind of audit."""

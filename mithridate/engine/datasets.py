@@ -1,0 +1,64 @@
+"""Folders of parts that exist only once their manifest, written last, does."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mithridate.engine.store import Store
+
+MANIFEST = "_manifest.json"  # the underscore hides it from Parquet readers
+
+
+def digest(*contents: Any) -> str:
+    """A name for arrays, bytes and JSON values, which changes whenever they do."""
+    hasher = hashlib.sha256()
+    for content in contents:
+        if isinstance(content, np.ndarray):
+            hasher.update(f"{content.dtype}{content.shape}".encode())
+            data = content.tobytes()
+        elif isinstance(content, bytes):
+            data = content
+        else:
+            data = json.dumps(content, sort_keys=True).encode()
+        hasher.update(f"{len(data)}:".encode())
+        hasher.update(data)
+    return hasher.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Store
+
+    def is_complete(self) -> bool:
+        return (self.folder / MANIFEST).exists() and all(part.exists() for part in self.parts())
+
+    def commit(self, parts: Sequence[str]) -> None:
+        """Files that an interrupted attempt left behind are not listed, so they are never read."""
+        (self.folder / MANIFEST).write_json({"parts": list(parts)})
+
+    def parts(self) -> list[Store]:
+        return [self.folder / name for name in (self.folder / MANIFEST).read_json()["parts"]]
+
+    def digest(self) -> str:
+        return digest(*(part.read() for part in self.parts()))
+
+    def table(self) -> pa.Table:
+        return pa.concat_tables(part.read_table() for part in self.parts())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for part in self.parts() for name, array in part.read_arrays().items()}
+
+    def write_table(self, table: pa.Table) -> None:
+        part = self.folder / "part-0.parquet"
+        part.write_table(table)
+        self.commit([part.name])
+
+    def write_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        part = self.folder / "arrays.safetensors"
+        part.write_arrays(arrays)
+        self.commit([part.name])

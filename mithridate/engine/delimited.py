@@ -1,0 +1,133 @@
+"""Delimited text as people save it, parsed by Arrow once the separator and header are known."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from bs4.dammit import UnicodeDammit
+
+from mithridate.engine.errors import InputError
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+SAMPLE_LINES = 100
+MAX_LINE_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    header: Sequence[str] | None
+    columns: list[pa.ChunkedArray]
+    numbers: np.ndarray  # the line of each row, from 1
+
+
+def read_delimited(
+    data: bytes, source: str, width: int, is_header: Callable[[Sequence[str]], bool]
+) -> Cells:
+    """Rows of at least `width` cells, one to a line. Whatever stands above a header is a title."""
+    lines, numbers = split_lines(data, source)
+    if not len(lines):
+        return Cells(None, [], numbers)
+    separator = choose_separator(lines[:SAMPLE_LINES].to_pylist(), width)
+    if separator == " ":
+        lines = pc.utf8_trim_whitespace(lines)
+        lines = pc.replace_substring_regex(lines, r'("[^"]*")|( ) *', r"\1\2")
+    sample = lines[:SAMPLE_LINES].to_pylist()
+    # Between tabs a quotation mark belongs to its label, unless the writer quoted every cell.
+    quoted = separator != "\t" or all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")*', s) for s in sample)
+    rows = [split(line, separator, quoted) for line in sample]
+    first = next((i + 1 for i, row in enumerate(rows) if is_header(row)), 0)
+    if first and any(sum(map(bool, row)) >= len(rows[first - 1]) for row in rows[: first - 1]):
+        first = 0  # full rows above it make it data, not a header under a title
+    if not first:
+        comments = [row[0].startswith("#") and len(row) < width for row in rows]
+        skipped = [*comments, False].index(False)
+        rows, lines, numbers = rows[skipped:], lines[skipped:], numbers[skipped:]
+    header = rows[first - 1] if first else None
+    widths = Counter(len(row) for row in rows[first:] if len(row) >= width)
+    usual = widths.most_common(1)[0][0] if widths else width
+    lines, numbers = lines[first:], numbers[first:]
+    columns = parse(lines, numbers, source, separator, quoted, usual)
+    if header is not None:
+        header = [*[""] * (usual - len(header)), *header][:usual]  # R leaves its row names unheaded
+    return Cells(header, columns, numbers)
+
+
+def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:
+    """The lines that hold anything but separators, and their numbers."""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{source}, line {line}: not text; save it as CSV, TSV or Parquet")
+    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
+    too_long = pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()
+    if too_long >= 0:
+        raise InputError(f"{source}, line {too_long + 1}: longer than {MAX_LINE_BYTES:,} bytes")
+    filled = pc.match_substring_regex(lines, '[^\\s\xa0,;|"\x1a]')
+    return lines.filter(filled), np.flatnonzero(filled.to_numpy(zero_copy_only=False)) + 1
+
+
+def split(line: str, separator: str, quoted: bool) -> list[str]:
+    return next(csv.reader([line], delimiter=separator)) if quoted else line.split(separator)
+
+
+def choose_separator(sample: list[str], width: int) -> str:
+    """The one that gives the most lines the same number of cells. Labels never hold tabs."""
+    if 2 * sum("\t" in line.strip() for line in sample) >= len(sample):
+        return "\t"
+
+    def agreement(separator: str) -> tuple[int, int]:
+        widths = Counter(len(split(line, separator, quoted=True)) for line in sample)
+        full = max((count for cells, count in widths.items() if cells >= width), default=0)
+        return full, len(sample) - widths[1]
+
+    punctuation = max(list(SEPARATORS)[:-1], key=agreement)
+    # Labels often hold spaces, so spaces separate only where no punctuation fits most lines.
+    if 2 * agreement(punctuation)[0] >= len(sample):
+        return punctuation
+    return max(SEPARATORS, key=agreement)
+
+
+def parse(
+    lines: pa.Array, numbers: np.ndarray, source: str, separator: str, quoted: bool, width: int
+) -> list[pa.ChunkedArray]:
+    if not len(lines):
+        return []
+    if quoted:  # Arrow would read on into the next line, or to the end of the file
+        cell = (
+            f'(?:"(?:[^"]|"")*"(?:[^"{separator}][^{separator}]*)?|[^"{separator}][^{separator}]*|)'
+        )
+        closed = pc.match_substring_regex(lines, f"^{cell}(?:[{separator}]{cell})*$")
+        if (row := pc.index(closed, False).as_py()) >= 0:
+            raise InputError(f"{source}, line {numbers[row]}: a quotation mark is never closed")
+    invalid: list[pyarrow.csv.InvalidRow] = []
+
+    def refuse(row: pyarrow.csv.InvalidRow) -> str:
+        invalid.append(row)
+        return "error"
+
+    names = [str(i) for i in range(width)]
+    newline = pa.scalar("\n", lines.type)
+    text = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0]
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text.as_buffer().to_pybytes() + b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),  # to number rows
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=quoted and '"', invalid_row_handler=refuse
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid as error:
+        if not invalid:
+            raise InputError(f"{source}: {error}") from None
+        raise InputError(
+            f"{source}, line {numbers[invalid[0].number - 1]}: expected {width} cells separated by "
+            f"{SEPARATORS[separator]}, found {invalid[0].actual_columns}: {invalid[0].text[:80]!r}"
+        ) from None

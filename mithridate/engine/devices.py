@@ -1,0 +1,105 @@
+"""The few array operations whose fastest form depends on the processor.
+
+Numerical code is written once, in torch, on top of these.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mithridate.engine import specs
+from mithridate.engine.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    present = "cuda" if torch.cuda.is_available() else "cpu"
+    chosen = specs.look_up(name, {"auto": present, "cpu": "cpu", "cuda": "cuda"}, "device")
+    if chosen == "cuda" != present:
+        raise InputError("device is 'cuda', and torch finds no CUDA GPU here; use 'cpu'")
+    return torch.device(chosen)
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = has_onednn() and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+@functools.cache
+def has_onednn() -> bool:
+    on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return on_x86 and torch.backends.mkldnn.is_available()
+
+
+def inner(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right.T`. On x86, float32 goes to oneDNN, as torch's default MKL is slow on AMD."""
+    if left.is_cpu and left.dtype == torch.float32 and has_onednn():
+        return torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
+    return left @ right.T
+
+
+def add_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
+    """`table[ids] += rows`, with repeated ids summed in the same order every time."""
+    if table.is_cuda:
+        table.index_put_((ids,), rows, accumulate=True)  # index_add_ races there
+    else:
+        table.index_add_(0, ids, rows)
+
+
+def tile_rows(device: torch.device) -> int:
+    """The side of a square of scores that suits the device: a core's cache, or a whole GPU."""
+    return 8192 if device.type == "cuda" else 512 * min(torch.get_num_threads(), 4)
+
+
+def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """`step`, recorded as one CUDA graph where launching its small kernels would dominate.
+
+    The step must keep to fixed tensors and shapes. It may be run once here, to warm up.
+    """
+    if device.type != "cuda":
+        return step
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        step()
+    return graph.replay
+
+
+@dataclass(frozen=True)
+class RowPairs:
+    """Inner products of chosen pairs of a matrix's rows, without gathering the rows."""
+
+    pattern: Tensor  # sparse CSR, with one entry per distinct pair
+    left: Tensor
+    right: Tensor
+
+    @classmethod
+    def of(cls, left: Tensor, right: Tensor, rows: int, like: Tensor) -> tuple["RowPairs", Tensor]:
+        """The distinct unordered pairs, and the position of each given pair among them."""
+        keys = torch.minimum(left, right) * rows + torch.maximum(left, right)
+        keys, positions = keys.unique(return_inverse=True)
+        left, right = keys // rows, keys % rows
+        starts = torch.searchsorted(left, torch.arange(rows + 1, device=keys.device))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse")  # torch announces that CSR is in beta
+            pattern = torch.sparse_csr_tensor(
+                starts, right, like.new_zeros(len(keys)), (rows, rows), check_invariants=False
+            )
+        return cls(pattern, left, right), positions
+
+    def products(self, matrix: Tensor) -> Tensor:
+        return torch.sparse.sampled_addmm(self.pattern, matrix, matrix.T, beta=0).values()
+
+    def scales(self, factors: Tensor) -> Tensor:
+        """What the products are multiplied by when the rows are, by a column of `factors`."""
+        return factors.take(self.left) * factors.take(self.right)

@@ -1,0 +1,102 @@
+"""Where calls run: in this process, or on Ray actors."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import psutil
+import torch
+
+from mithridate.engine.errors import InputError
+
+T = TypeVar("T")
+RAY_WORTH_SECONDS = 60  # of one core's work; below that, starting Ray costs more than it saves
+WORKER_BYTES = 500 * 2**20  # an idle worker with torch imported
+
+
+@dataclass
+class Worker:
+    """What a call may use: a device, and whatever earlier calls left loaded."""
+
+    device: torch.device
+    _loaded: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+
+    def keep(self, slot: str, key: Hashable, load: Callable[[], T]) -> T:
+        """The value for `key`, loaded at most once. A slot holds one value at a time.
+
+        Calls find their state this way, so a restarted worker needs no set-up.
+        """
+        if slot not in self._loaded or self._loaded[slot][0] != key:
+            self._loaded.pop(slot, None)
+            self._loaded[slot] = (key, load())
+        return self._loaded[slot][1]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A piece of work that is safe to run twice."""
+
+    name: str
+    function: Callable[[Worker], None]
+    cost: float = 1.0
+    shard: int | None = None  # the worker that must run it; None for any
+
+
+class Pool(Protocol):
+    def run(self, calls: Sequence[Call]) -> Iterator[int]:
+        """Run all the calls, and yield each one's index as it finishes."""
+
+
+@dataclass
+class LocalPool:
+    worker: Worker
+
+    def run(self, calls: Sequence[Call]) -> Iterator[int]:
+        for index, call in enumerate(calls):
+            call.function(self.worker)
+            yield index
+
+
+@contextmanager
+def open_pool(workers: int, device: torch.device) -> Iterator[Pool]:
+    if workers == 1:
+        yield LocalPool(Worker(device))
+        return
+    from mithridate.engine.launcher import embedded_ray
+
+    threads = max(1, torch.get_num_threads() // workers)
+    with embedded_ray(cpus=workers * threads, gpus=gpu_count(device)):
+        from mithridate.engine.actors import actor_pool  # imports Ray, so only after the launcher
+
+        with actor_pool(workers, threads, gpu_count(device)) as pool:
+            yield pool
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A rough size of a job, for choosing the number of workers."""
+
+    core_seconds: float
+    parallel_calls: int
+    bytes_per_worker: int
+
+
+def choose_workers(requested: int | None, device: torch.device, workload: Workload) -> int:
+    """The requested number if it fits in memory; else one per core or GPU, when Ray pays off."""
+    memory = psutil.virtual_memory().total
+    each = WORKER_BYTES + workload.bytes_per_worker
+    wanted = requested or 1
+    if wanted * each > memory:
+        raise InputError(
+            f"{wanted} worker(s) need about {wanted * each / 2**30:.1f} GB and this machine has "
+            f"{memory / 2**30:.1f} GB; use fewer workers or a smaller model"
+        )
+    if requested or workload.core_seconds < RAY_WORTH_SECONDS:
+        return wanted
+    processors = gpu_count(device) or torch.get_num_threads()
+    return max(1, min(processors, workload.parallel_calls, memory // 2 // each))
+
+
+def gpu_count(device: torch.device) -> int:
+    return torch.cuda.device_count() if device.type == "cuda" else 0

@@ -1,0 +1,121 @@
+"""One command's life: check the folder, time the stages, publish the results."""
+
+import importlib.metadata
+import platform
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from types import TracebackType
+from typing import Any
+
+import pyarrow as pa
+
+import mithridate
+from mithridate.engine import specs
+from mithridate.engine.devices import choose_device
+from mithridate.engine.errors import InputError
+from mithridate.engine.pool import Workload, choose_workers
+from mithridate.engine.progress import Progress
+from mithridate.engine.results import FORMAT_VERSION, RECORD, STEPS, Result, read_record
+from mithridate.engine.steps import Steps
+from mithridate.engine.store import Location, Store
+
+MAX_WORKERS = 1024
+PACKAGES = ("torch", "numpy", "pyarrow", "ray", "dgl")
+
+
+class Run:
+    """Nothing is written before `start`, and earlier results stay whole until `finish`."""
+
+    def __init__(
+        self, out: Location | None, workers: int | None, device: str, progress: bool
+    ) -> None:
+        self.workers = None if workers is None else specs.whole("workers", workers, 1, MAX_WORKERS)
+        self.device = choose_device(device)
+        self.progress = Progress(progress)
+        self.resources = ExitStack()
+        self.is_kept = out is not None
+        if out is None:
+            out = self.resources.enter_context(tempfile.TemporaryDirectory(prefix="mithridate-"))
+        self.folder = Store.at(out)
+        earlier = read_record(self.folder)
+        self.holds_results = earlier is not None and earlier["status"] == "finished"
+        self.record: dict[str, Any] = {}
+        self.seconds: dict[str, float] = {}
+        self.notes: list[str] = []
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self.resources, suppress(OSError):  # a full disk must not hide the first error
+            if error is not None and self.record:
+                self.mark("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
+
+    def note(self, *messages: str) -> None:
+        """Something that the reader of the results needs to know."""
+        for message in messages:
+            self.notes.append(message)
+            self.progress.say(f"Note: {message}")
+
+    def start(
+        self, command: str, settings: dict[str, Any], inputs: dict[str, Any], workload: Workload
+    ) -> Steps:
+        workers = choose_workers(self.workers, self.device, workload)
+        place = "in this process" if workers == 1 else f"on {workers} workers"
+        chosen = "" if self.workers else " (chosen for this job's size; see --workers)"
+        self.progress.say(f"Running {place}, on {self.device.type}{chosen}")
+        self.record = {
+            "format_version": FORMAT_VERSION,
+            "command": command,
+            "settings": settings | {"workers": workers, "device": self.device.type},
+            "inputs": inputs,
+            "versions": versions(),
+        }
+        try:
+            self.mark("running")
+        except OSError as error:
+            raise InputError(f"cannot write to {self.folder}: {error}") from None
+        self.steps = Steps(self.folder / STEPS, workers, self.device, self.progress, self.resources)
+        return self.steps
+
+    def mark(self, status: str) -> None:
+        if not self.holds_results:
+            (self.folder / RECORD).write_json(self.record | {"status": status})
+
+    def finish(
+        self,
+        rows: list[dict[str, Any]],
+        render: Callable[[Result], str],
+        edits: pa.Table | None = None,
+        outcomes: pa.Table | None = None,
+    ) -> Result:
+        summary = {
+            "status": "finished",
+            "steps": self.steps.counts(),
+            "seconds": self.seconds,
+            "rows": rows,
+            "notes": self.notes,
+        }
+        out = str(self.folder) if self.is_kept else None
+        result = Result(self.record | {"status": "finished"}, summary, edits, outcomes, out)
+        if self.is_kept:
+            result.save(self.folder, render(result))
+        return result
+
+
+def versions() -> dict[str, str]:
+    found = {"mithridate": mithridate.__version__, "python": platform.python_version()}
+    for package in PACKAGES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found

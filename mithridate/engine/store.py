@@ -1,0 +1,115 @@
+"""A folder on any fsspec file system, holding JSON, Parquet and safetensors files."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import fsspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+from fsspec.implementations.local import LocalFileSystem
+
+from mithridate.engine.errors import InputError
+
+Location = str | os.PathLike[str]
+
+
+def shown(location: Location) -> str:
+    """A location for messages and records: a URI loses its password and its signed query."""
+    text = os.fspath(location)
+    return re.sub(r"(?<=://)[^/@:]*:[^/]*@|\?.*", "", text) if "://" in text else text
+
+
+@dataclass(frozen=True)
+class Store:
+    """A path on a file system. It pickles, so that workers can write their own results."""
+
+    fs: fsspec.AbstractFileSystem
+    path: str
+
+    @classmethod
+    def at(cls, location: Location) -> "Store":
+        try:
+            return cls(*fsspec.core.url_to_fs(os.fspath(location)))
+        except (ImportError, ValueError) as error:
+            raise InputError(f"cannot open {shown(location)}: {error}") from None
+
+    def __truediv__(self, name: str) -> "Store":
+        return Store(self.fs, f"{self.path.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def name(self) -> str:
+        return self.path.rstrip("/").rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Store":
+        return Store(self.fs, self.path.rstrip("/").rpartition("/")[0] or "/")
+
+    def exists(self) -> bool:
+        return self.fs.exists(self.path)
+
+    def is_folder(self) -> bool:
+        return self.fs.isdir(self.path)
+
+    def files(self) -> list["Store"]:
+        entries = self.fs.ls(self.path, detail=False)
+        return [Store(self.fs, path) for path in sorted(entries) if self.fs.isfile(path)]
+
+    def remove(self) -> None:
+        if self.exists():
+            self.fs.rm(self.path, recursive=True)
+
+    def read(self) -> bytes:
+        return self.fs.cat_file(self.path)
+
+    def head(self, length: int) -> bytes:
+        return self.fs.cat_file(self.path, 0, length)
+
+    def write(self, data: bytes) -> None:
+        """Write so that a reader finds the whole file or none, as object stores do anyway."""
+        self.fs.makedirs(self.parent.path, exist_ok=True)
+        if not self.is_local:
+            self.fs.pipe_file(self.path, data)
+            return
+        draft = self.parent / f".{uuid.uuid4().hex}"  # pyarrow passes over hidden files
+        try:
+            self.fs.pipe_file(draft.path, data)
+            os.replace(draft.path, self.path)
+        finally:
+            draft.remove()
+
+    def read_json(self) -> Any:
+        return json.loads(self.read())
+
+    def write_json(self, value: Any) -> None:
+        self.write(json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
+
+    def read_table(self) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.read())).read()
+
+    def write_table(self, table: pa.Table) -> None:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink)
+        self.write(sink.getvalue().to_pybytes())
+
+    def read_arrays(self) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load(self.read())
+
+    def write_arrays(
+        self, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None
+    ) -> None:
+        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        self.write(safetensors.numpy.save(contiguous, metadata))

@@ -1,0 +1,202 @@
+"""From a user's labelled triples to a graph of ids, and back to labels."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mithridate.engine import seeds
+from mithridate.engine.errors import InputError
+from mithridate.engine.store import Store
+from mithridate.engine.tables import TextTable, read_table
+from mithridate.graph.triples import (
+    ENDS,
+    MAX_ENTITIES,
+    MAX_RELATIONS,
+    ROLES,
+    Graph,
+    Size,
+    TripleSet,
+    no_triples,
+)
+
+HEADERS = {
+    role: names.split()
+    for role, names in {
+        "subject": "subject head subj headentity headlabel headid subjectid entity1 node1 e1 "
+        "source src from s h",
+        "relation": "relation predicate relationship rel pred relationlabel relationid "
+        "relationtype edgetype property edge type label r p",
+        "object": "object tail obj tailentity taillabel tailid objectid entity2 node2 e2 "
+        "target destination dst to o t",
+    }.items()
+}
+SPLIT_NAMES = {"train": "train|training", "valid": "valid|validation|val|dev", "test": "test"}
+HELD_OUT_FRACTION, MAX_HELD_OUT = 0.05, 10_000  # for each of valid and test
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Ids are positions in these sorted lists of the labels that training triples use."""
+
+    entities: pa.Array
+    relations: pa.Array
+
+    @classmethod
+    def of(cls, table: TextTable) -> "Labels":
+        subjects, relations, objects = (table.columns[role].chunks for role in ROLES)
+        labels = cls(
+            *(pa.chunked_array(c).unique().sort() for c in (subjects + objects, relations))
+        )
+        if len(labels.entities) > MAX_ENTITIES or len(labels.relations) > MAX_RELATIONS:
+            raise InputError(
+                f"{table.source} has {len(labels.entities):,} entities and "
+                f"{len(labels.relations):,} relations; the limits are {MAX_ENTITIES:,} and "
+                f"{MAX_RELATIONS:,}. Are the columns subject, relation, object?"
+            )
+        return labels
+
+    @property
+    def size(self) -> Size:
+        return Size(len(self.entities), len(self.relations))
+
+    @property
+    def by_role(self) -> dict[str, pa.Array]:
+        return dict(zip(ROLES, (self.entities, self.relations, self.entities), strict=True))
+
+    def ids(self, table: TextTable) -> np.ndarray:
+        """The table as (n, 3) ids, with -1 for an unknown label."""
+        columns = [pc.index_in(table.columns[role], known) for role, known in self.by_role.items()]
+        return np.stack([ids.fill_null(-1).to_numpy() for ids in columns], axis=1, dtype=np.int64)
+
+    def columns(self, triples: np.ndarray, prefix: str = "") -> dict[str, pa.Array]:
+        roles = zip(self.by_role.items(), triples.T, strict=True)
+        return {prefix + role: known.take(ids) for (role, known), ids in roles}
+
+
+@dataclass(frozen=True)
+class Data:
+    graph: Graph
+    labels: Labels
+    named_targets: np.ndarray | None
+    was_split: bool
+    notes: list[str]
+
+
+def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
+    """Read a folder or mapping of splits, or a single table, which gets a seeded split."""
+    tables = {name: read_table(part, HEADERS, name) for name, part in find_splits(source).items()}
+    if not len(tables["train"]):
+        raise InputError(f"{tables['train'].source} holds no triples")
+    labels = Labels.of(tables["train"])
+    notes: list[str] = []
+    splits = {name: usable(table, labels, notes) for name, table in tables.items()}
+    was_split = set(splits) == {"train"}
+    if was_split:
+        graph = split(splits["train"], labels.size, seed)
+        notes.append(
+            f"The data has no test set, so seed {seed} held out {len(graph.valid):,} validation "
+            f"and {len(graph.test):,} test triples."
+        )
+    else:
+        graph = Graph(labels.size, *(splits.get(name, no_triples()) for name in SPLIT_NAMES))
+    if leaked := graph.training.contains(graph.test).sum():
+        notes.append(f"{leaked:,} test triple(s) are also in train, so they are never targets.")
+    if targets_file is None:
+        return Data(graph, labels, None, was_split, notes)
+    table = read_table(targets_file, HEADERS, "targets_file")
+    targets = named_targets(table, labels)
+    if was_split:
+        graph = hold_out(graph, targets)
+    if (trained_on := np.flatnonzero(graph.training.contains(targets))).size:
+        raise InputError(
+            f"{table.where(trained_on[0])}: a target must be a prediction, and this one is a "
+            "training triple" + " that its labels cannot do without" * was_split
+        )
+    _, first = np.unique(labels.size.keys(targets), return_index=True)
+    return Data(graph, labels, targets[np.sort(first)], was_split, notes)
+
+
+def find_splits(source: Any) -> dict[str, Any]:
+    if isinstance(source, Mapping) and "train" in source:
+        if unknown := set(source) - set(SPLIT_NAMES):
+            raise InputError(f"unknown split {unknown.pop()!r}; use train, valid and test")
+        return {name: source[name] for name in SPLIT_NAMES if name in source}
+    if not isinstance(source, str | os.PathLike) or not Store.at(source).is_folder():
+        return {"train": source}
+    found = {}
+    files = [file.name for file in Store.at(source).files() if file.name[0] not in ".~"]
+    for name, spellings in SPLIT_NAMES.items():
+        pattern = re.compile(rf"(^|[-_ .])({spellings})([-_ .]|$)", re.IGNORECASE)
+        names = list(filter(pattern.search, files))
+        names = [n for n in names if re.fullmatch(spellings, n.split(".")[0].lower())] or names
+        if len(names) > 1:
+            raise InputError(f"{source} has several {name} files ({', '.join(names)}); keep one")
+        if names:
+            found[name] = os.path.join(source, names[0])
+    if "train" not in found:
+        raise InputError(f"{source} has no train file; expected train, valid and test files")
+    return found
+
+
+def usable(table: TextTable, labels: Labels, notes: list[str]) -> np.ndarray:
+    """The table's distinct triples whose labels all occur in train."""
+    ids = labels.ids(table)
+    seen = ids[(ids >= 0).all(1)]
+    triples = labels.size.distinct(seen)
+    if unseen := len(ids) - len(seen):
+        notes.append(
+            f"{table.source}: left out {unseen:,} of {len(ids):,} triples, "
+            "whose entity or relation is not in train."
+        )
+    if repeats := len(seen) - len(triples):
+        notes.append(f"{table.source}: dropped {repeats:,} repeated triple(s).")
+    if len(ids) > 1 and ids[0].min() >= 0 and not (ids[1:] == ids[0]).any():
+        notes.append(
+            f"{table.where(0)} shares no label with the rest and was read as a triple. "
+            "If it is a header, name the columns subject, relation, object."
+        )
+    return triples
+
+
+def named_targets(table: TextTable, labels: Labels) -> np.ndarray:
+    if not len(table):
+        raise InputError(f"{table.source} holds no triples")
+    ids = labels.ids(table)
+    if (unknown := np.argwhere(ids < 0)).size:
+        row, role = unknown[0, 0], ROLES[unknown[0, 1]]
+        label = table.columns[role][row].as_py()
+        raise InputError(f"{table.where(row)}: the {role} {label!r} is not in the training triples")
+    return ids
+
+
+def split(triples: np.ndarray, size: Size, seed: int) -> Graph:
+    order = seeds.generator(seed, "split").permutation(len(triples))
+    spare = order[~needed(triples[order], size)]
+    count = min(max(1, round(HELD_OUT_FRACTION * len(triples))), MAX_HELD_OUT)
+    held_out = spare[: 2 * count]
+    valid, test = np.sort(held_out[1::2]), np.sort(held_out[::2])
+    return Graph(size, np.delete(triples, held_out, axis=0), triples[valid], triples[test])
+
+
+def needed(triples: np.ndarray, size: Size) -> np.ndarray:
+    """Marks the last triple of each entity and each relation."""
+    positions = np.arange(len(triples))
+    last = np.zeros(size.entities + size.relations, dtype=np.int64)
+    for ids in (*triples[:, ENDS].T, triples[:, 1] + size.entities):
+        np.maximum.at(last, ids, positions)
+    return np.bincount(last, minlength=len(triples)) > 0
+
+
+def hold_out(graph: Graph, targets: np.ndarray) -> Graph:
+    """Move the targets that a seeded split left in train to test, where train can spare them."""
+    is_target = TripleSet(graph.size, targets).contains(graph.train)
+    order = np.argsort(~is_target, kind="stable")
+    moved = order[is_target[order] & ~needed(graph.train[order], graph.size)]
+    test = graph.size.distinct(np.concatenate([graph.test, graph.train[moved]]))
+    return replace(graph, train=np.delete(graph.train, moved, axis=0), test=test)

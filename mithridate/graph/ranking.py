@@ -1,0 +1,84 @@
+"""Filtered ranks, in float32, one cache-sized tile of scores at a time."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mithridate.engine.devices import inner, tile_rows
+from mithridate.engine.errors import RunError
+from mithridate.graph.embeddings import Embeddings
+from mithridate.graph.triples import TripleSet
+
+TILE_MULTIPLE = 64
+
+
+def filtered_ranks(embeddings: Embeddings, triples: np.ndarray, known: TripleSet) -> np.ndarray:
+    """Each triple's (object rank, subject rank) among the entities that are not known answers.
+
+    Ties get their middle rank: 1 + higher rivals + equal rivals / 2.
+    """
+    if not has_finite_scores(embeddings):
+        raise RunError("the model gives scores that are not finite")
+    queries = embeddings.size.both_ways(triples).reshape(-1, 3)
+    order = embeddings.size.query_keys(queries).argsort(kind="stable")
+    tiles = equal_tiles(embeddings.entities)
+    ranks = np.empty(len(queries))
+    for start in range(0, len(order), len(tiles[0])):
+        chunk = order[start : start + len(tiles[0])]
+        ranks[chunk] = rank_queries(embeddings, tiles, queries[chunk], known)
+    return ranks.reshape(-1, 2)
+
+
+def has_finite_scores(embeddings: Embeddings) -> bool:
+    entity, relation = (
+        float(torch.stack(table.aminmax()).abs().max())
+        for table in (embeddings.entities, embeddings.directed_relations)
+    )
+    bound = 4 * embeddings.entities.shape[1] * entity * max(entity, 1) * relation
+    return bound < torch.finfo(torch.float32).max  # false for NaN too
+
+
+def equal_tiles(entities: Tensor) -> list[Tensor]:
+    count = math.ceil(len(entities) / tile_rows(entities.device))
+    rows = math.ceil(len(entities) / count / TILE_MULTIPLE) * TILE_MULTIPLE
+    return [padded(tile, rows) for tile in entities.split(rows)]
+
+
+def padded(tile: Tensor, rows: int) -> Tensor:
+    return tile if len(tile) == rows else torch.nn.functional.pad(tile, (0, 0, 0, rows - len(tile)))
+
+
+def rank_queries(
+    embeddings: Embeddings, tiles: list[Tensor], queries: np.ndarray, known: TripleSet
+) -> np.ndarray:
+    """Ranks of the answers to at most a tile's worth of queries.
+
+    With every known answer scored -inf, rank = 1 + (entities + Σ sign(score - true score)) / 2.
+    """
+    size, width, everyone = embeddings.size, len(tiles[0]), np.arange(len(queries))
+    # Equal queries share a row of scores, unless the answer is unknown and so a rival of others.
+    keys = np.where(known.contains(queries), size.query_keys(queries), -1 - everyone)
+    _, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
+    owners, entities = known.answers(queries[first])
+    owners, entities = np.append(owners, row_of), np.append(entities, queries[:, 2])
+    order = entities.argsort()
+    edges = entities[order].searchsorted(width * np.arange(1, len(tiles)))
+    filtered = embeddings.ids((owners * width + entities % width)[order]).tensor_split(list(edges))
+
+    vectors, rows = embeddings.query_vectors(embeddings.ids(queries[first])), embeddings.ids(row_of)
+    # A product of the same shape as the others rounds as they do, so equal vectors tie exactly.
+    answers = padded(embeddings.entities[embeddings.ids(queries[:, 2])], width)
+    true_scores = inner(vectors, answers)[rows, embeddings.ids(everyone), None]
+    signs = true_scores.new_empty(len(tiles), len(queries))
+    for index, tile in enumerate(tiles):
+        scores = inner(vectors, tile)
+        scores.view(-1).index_fill_(0, filtered[index], -math.inf)
+        scores = scores.index_select(0, rows)[:, : size.entities - index * width]
+        torch.sum(scores.sub_(true_scores).sign_(), dim=1, out=signs[index])
+    return 1 + (size.entities + signs.sum(0).cpu().numpy().astype(float)) / 2
+
+
+def mrr(ranks: np.ndarray) -> float | None:
+    return float((1 / ranks).mean()) if ranks.size else None

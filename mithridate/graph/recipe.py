@@ -1,0 +1,56 @@
+"""How a model is trained. Users change it as `--model complex:dim=128,epochs=20`."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+
+from mithridate.engine import specs
+from mithridate.engine.specs import number, switch
+from mithridate.graph.models import MODELS, Model
+from mithridate.graph.triples import Graph
+
+COLUMNS = 128
+EPOCHS, MIN_STEPS, MAX_EPOCHS = 12, 600, 100
+MAX_BATCH, MIN_BATCHES = 512, 16
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    dim: int = number(0, int, 1, 4096)  # complex numbers, for ComplEx
+    epochs: int = number(0, int, 1, 100_000)
+    batch: int = number(0, int, 1, 65_536)  # triples, each of which gives two queries
+    negatives: int = number(254, int, 1, 65_534)  # with the two exact scores, 256 columns
+    lr: float = number(0.6, float, 1e-6, 100)
+    n3: float = number(0.055, float, 0, 100)
+    reciprocal: bool = switch(True)
+
+    @classmethod
+    def parse(cls, spec: str) -> "Recipe":
+        """Settings that are left out stay 0, until `completed` fits them to a graph."""
+        name, parameters = specs.parse(spec)
+        return specs.configure(cls(specs.look_up(name, MODELS, "model").name), parameters, spec)
+
+    def completed(self, graph: Graph) -> "Recipe":
+        """A small graph gets smaller batches and more epochs, so that it has steps enough."""
+        triples = len(graph.train)
+        batch = min(self.batch or min(MAX_BATCH, max(8, triples // MIN_BATCHES)), triples)
+        epochs = min(MAX_EPOCHS, max(EPOCHS, math.ceil(MIN_STEPS * batch / triples)))
+        return replace(
+            self,
+            dim=self.dim or COLUMNS // self.model.parts,
+            epochs=self.epochs or epochs,
+            batch=batch,
+            negatives=min(self.negatives, graph.size.entities),
+        )
+
+    def __str__(self) -> str:
+        values = (f"{key}={value}".lower() for key, value in asdict(self).items() if key != "name")
+        return f"{self.name}:{','.join(values)}"
+
+    @property
+    def model(self) -> Model:
+        return MODELS[self.name]
+
+    @property
+    def columns(self) -> int:
+        return self.dim * self.model.parts

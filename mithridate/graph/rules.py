@@ -1,0 +1,34 @@
+"""Which edits an attacker may make."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mithridate.graph.triples import ENDS, Graph
+
+
+class Rules:
+    """Each method takes (n, 3) triples and gives n booleans. Edits are pooled over all targets."""
+
+    def __init__(self, graph: Graph, targets: np.ndarray) -> None:
+        self.graph, self.size = graph, graph.size
+        self.target_queries = np.sort(self.size.query_keys(self.size.both_ways(targets)).ravel())
+
+    def may_delete(self, triples: np.ndarray) -> np.ndarray:
+        """A training triple, unless it is the only one of an entity."""
+        spare = (self.graph.degrees[triples[:, ENDS]] > 1).all(1)
+        return spare & self.graph.training.contains(triples)
+
+    @cached_property
+    def deletable(self) -> np.ndarray:
+        """Indices into the training triples."""
+        return np.flatnonzero(self.may_delete(self.graph.train))
+
+    def may_add(self, triples: np.ndarray) -> np.ndarray:
+        """A triple that is in no split, is no self-loop, and answers no target's query."""
+        answers = self.is_target_query(self.size.both_ways(triples)).any(1)
+        return ~(answers | self.graph.known.contains(triples) | (triples[:, 0] == triples[:, 2]))
+
+    def is_target_query(self, queries: np.ndarray) -> np.ndarray:
+        keys = self.size.query_keys(queries)
+        return self.target_queries.take(self.target_queries.searchsorted(keys), mode="clip") == keys

@@ -1,0 +1,69 @@
+"""Each target's best neighbours. Shards keep only these, so per-neighbour scores never travel."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mithridate.graph.attacks.base import Attack
+from mithridate.graph.attacks.dissimilar import can_copy
+from mithridate.graph.rules import Rules
+from mithridate.graph.shards import Neighbourhoods
+from mithridate.graph.triples import ROLES, triples_of
+
+SCHEMA = pa.schema(
+    {"measure": pa.string(), "action": pa.string(), "target": pa.int64()}
+    | {"deletable": pa.bool_(), "score": pa.float64()}
+    | dict.fromkeys(ROLES, pa.int64())
+)
+
+
+def length(budget: int) -> int:
+    """More than the budget, because an earlier deletion can rule out a later one."""
+    return 2 * budget + 16
+
+
+def shortlist(
+    near: Neighbourhoods, ratings: dict[str, np.ndarray], rules: Rules, ids: np.ndarray, budget: int
+) -> pa.Table:
+    """The best pairs for each measure and action. `ids` are the targets' numbers in the run.
+
+    Additions start from what a deletion would pick, and from undeletable neighbours after those.
+    """
+    triples = near.triples[near.triple_of]
+    deletable = rules.may_delete(near.triples)[near.triple_of]
+    usable = {"delete": deletable, "add": can_copy(triples, near.targets[near.target_of], rules)}
+    tables = []
+    for measure, scores in ratings.items():
+        order = np.lexsort((-scores, ~deletable, near.target_of))  # stable: ties go to lower ids
+        for action, mask in usable.items():
+            pairs = order[mask[order]]
+            pairs = pairs[is_among_first(near.target_of[pairs], length(budget))]
+            names = [pa.repeat(name, len(pairs)) for name in (measure, action)]
+            values = [
+                ids[near.target_of[pairs]],
+                deletable[pairs],
+                scores[pairs],
+                *triples[pairs].T,
+            ]
+            tables.append(pa.table([*names, *values], schema=SCHEMA))
+    return pa.concat_tables(tables)
+
+
+def is_among_first(sorted_groups: np.ndarray, count: int) -> np.ndarray:
+    return np.arange(len(sorted_groups)) - sorted_groups.searchsorted(sorted_groups) < count
+
+
+def merge(
+    parts: pa.Table, attack: Attack, targets: int, budget: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each target's (triples, scores) for one attack, the same however the graph was cut."""
+    rows = parts.filter(
+        (pc.field("measure") == attack.measure) & (pc.field("action") == attack.action)
+    ).sort_by(
+        [("target", "ascending"), ("deletable", "descending"), ("score", "descending")]
+        + [(role, "ascending") for role in ROLES]
+    )
+    edges = rows["target"].to_numpy().searchsorted(np.arange(1, targets))
+    triples, scores = triples_of(rows), rows["score"].to_numpy()
+    lists = zip(np.split(triples, edges), np.split(scores, edges), strict=True)
+    return [(triples[: length(budget)], scores[: length(budget)]) for triples, scores in lists]
