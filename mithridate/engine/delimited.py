@@ -16,6 +16,7 @@ from mithridate.engine.errors import InputError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 SAMPLE_LINES = 100
+MAX_FULL_TITLES = 3  # title lines that have as many cells as the data
 MAX_LINE_BYTES = 100_000
 
 
@@ -41,21 +42,35 @@ def read_delimited(
     # Between tabs a quotation mark belongs to its label, unless the writer quoted every cell.
     quoted = separator != "\t" or all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")*', s) for s in sample)
     rows = [split(line, separator, quoted) for line in sample]
-    first = next((i + 1 for i, row in enumerate(rows) if is_header(row)), 0)
-    if first and any(sum(map(bool, row)) >= len(rows[first - 1]) for row in rows[: first - 1]):
-        first = 0  # full rows above it make it data, not a header under a title
-    if not first:
-        comments = [row[0].startswith("#") and len(row) < width for row in rows]
-        skipped = [*comments, False].index(False)
-        rows, lines, numbers = rows[skipped:], lines[skipped:], numbers[skipped:]
-    header = rows[first - 1] if first else None
-    widths = Counter(len(row) for row in rows[first:] if len(row) >= width)
+    start = find_header(rows, is_header)
+    header = None if start is None else rows[start]
+    if start is None:
+        start = [*(row[0].startswith("#") and len(row) < width for row in rows), False].index(False)
+    lines, numbers = lines[start:], numbers[start:]
+    if header:  # files that were joined together repeat it
+        is_data = pc.not_equal(lines, lines[0])
+        lines, numbers = lines.filter(is_data), numbers[is_data.to_numpy(zero_copy_only=False)]
+    widths = Counter(len(row) for row in rows[start:] if len(row) >= width and row != header)
     usual = widths.most_common(1)[0][0] if widths else width
-    lines, numbers = lines[first:], numbers[first:]
     columns = parse(lines, numbers, source, separator, quoted, usual)
-    if header is not None:
+    if header:
         header = [*[""] * (usual - len(header)), *header][:usual]  # R leaves its row names unheaded
     return Cells(header, columns, numbers)
+
+
+def find_header(rows: list[list[str]], is_header: Callable[[Sequence[str]], bool]) -> int | None:
+    """A row of column names, unless it comes late or its words recur below it, as data's do."""
+    full_rows = 0
+    for index, row in enumerate(rows):
+        if is_header(row):
+            others = [other for other in rows if other != row]
+            words = {(column, cell) for column, cell in enumerate(row) if cell}
+            if not any(words & set(enumerate(other)) for other in others[index:]):
+                return index
+        full_rows += sum(map(bool, row)) >= len(rows[-1])
+        if full_rows > MAX_FULL_TITLES:
+            break
+    return None
 
 
 def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:

@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+
 from mithridate.engine import seeds
 from mithridate.engine.results import Result, read_record
 from mithridate.engine.store import Location, Store
@@ -48,10 +50,11 @@ def story(result: Result) -> list[str]:
     ]
     for case in found:
         ((action, triple),) = case.edits
-        before, after = case.median_ranks(0)
-        effect = f"stays at rank {after}" if before == after else f"goes to rank {after}"
-        lost = ": the prediction is lost" if before == "1" != after else ""
-        lines.append(f"  {case.attack}: {action} {spell(triple)}, and {object_} {effect}{lost}.")
+        before, after = (np.median(ranks[:, 0]) for ranks in (case.control_ranks, case.ranks))
+        verb = "stays at" if after == before else "falls to" if after > before else "rises to"
+        lost = ": the prediction is lost" if after > 10 >= before else ""
+        effect = f"{object_} {verb} rank {after:g}{lost}"
+        lines.append(f"  {case.attack}: {action} {spell(triple)}, and {effect}.")
     return ["\n".join(lines)]
 
 

@@ -94,7 +94,7 @@ def sweep(entities: Tensor, queries: Tensor, wanted: RowPairs) -> tuple[Tensor, 
     peaks = queries.new_full((len(queries), 1), -math.inf)
     totals, means = torch.zeros_like(peaks), torch.zeros_like(queries)
     overlaps = queries.new_zeros(len(wanted.left))
-    for tile in entities.split(1024 if entities.is_cpu else tile_rows(entities.device)):
+    for tile in entities.split(tile_rows(entities.device)):
         weights = inner(queries, tile)
         earlier, peaks = peaks, peaks.maximum(weights.amax(1, keepdim=True))
         weights.sub_(peaks).exp2_()

@@ -1,0 +1,103 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from mithridate import graph
+from mithridate.cli.main import main
+from tests.conftest import QUICK, friends, snapshot, write_splits
+
+PROGRAM = [sys.executable, "-m", "mithridate"]
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command in this process, and gives its exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["mithridate", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_command_line_gives_what_the_api_gives(cli, data):
+    options = "--attack del-l2 --attack add-dot --targets 5 --budget 2 --retrains 2 --seed 3 --json"
+    code, out, _ = cli("graph", "audit", data, "--model", QUICK, *options.split())
+    result = graph.audit(
+        data, model=QUICK, attack=["del-l2", "add-dot"], targets=5, budget=2, retrains=2, seed=3
+    )
+    assert code == 0
+    assert json.loads(out) == json.loads(Path("runs/data/summary.json").read_text())
+    assert json.loads(out)["rows"] == result.rows
+    assert pq.read_table("runs/data/edits") == result.edits
+    assert pq.read_table("runs/data/outcomes") == result.outcomes
+
+
+def test_the_reports_command_repeats_the_run(cli, data):
+    cli("graph", "attack", data, "--model", QUICK, "--seed", 2, "--budget", 2)
+    command = re.search("<pre>(.*)</pre>", Path("runs/data/report.html").read_text())[1]
+    code, out, _ = cli(*shlex.split(command)[1:], "--json")
+    assert code == 0
+    assert json.loads(out)["steps"]["run"] == 0
+
+
+def test_unreadable_input_exits_with_2_and_leaves_the_run_untouched(cli, data, tmp_path):
+    code, out, _ = cli("graph", "train", data, "--model", QUICK)
+    assert code == 0
+    assert "test_mrr" in out
+    before = snapshot(tmp_path / "runs")
+    with (data / "test.txt").open("a") as file:
+        file.write("p1\tfriend\n")
+    code, out, error = cli("graph", "audit", data)
+    assert (code, out) == (2, "")
+    assert error.startswith(f"Error: {data / 'test.txt'}, line 17: expected 3 cells")
+    assert snapshot(tmp_path / "runs") == before
+
+
+def test_list_names_every_model_and_attack(cli):
+    _, out, _ = cli("list")
+    assert {*graph.ATTACKS, *graph.MODELS} <= set(out.split())
+
+
+def test_a_killed_run_resumes_to_the_undisturbed_result(tmp_path):
+    data, out = write_splits(tmp_path / "data", friends()), tmp_path / "run"
+    command = [*PROGRAM, "graph", "audit", data, "--model", QUICK, "--out", out, "--json"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while not list(out.glob("steps/retrain-*/_manifest.json")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert json.loads((out / "run.json").read_text())["status"] == "running"
+    summary = json.loads(subprocess.check_output(command))
+    assert summary["steps"]["reused"] >= 11
+    assert summary["steps"]["run"] >= 1
+    assert pq.read_table(out / "outcomes") == graph.audit(data, model=QUICK).outcomes
+
+
+def test_the_demo_runs_on_ray_tells_its_story_and_leaves_no_process(tmp_path):
+    with subprocess.Popen(
+        [*PROGRAM, "demo"], cwd=tmp_path, stdout=subprocess.PIPE, text=True
+    ) as demo:
+        started = set()
+        while demo.poll() is None:
+            started.update(psutil.Process(demo.pid).children(recursive=True))
+            time.sleep(0.2)
+        out = demo.stdout.read()
+    assert demo.returncode == 0
+    assert "(Sam, allied_with, Joe)" in out
+    assert re.search(r"delete \(Joe, allied_with, Sam\), and Joe falls to rank \d+", out)
+    assert (tmp_path / "runs/demo/report.html").exists()
+    assert len(started) > 3
+    _, alive = psutil.wait_procs(started, timeout=20)
+    assert not [process for process in alive if process.status() != "zombie"]

@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from mithridate import RunError
+from mithridate.graph import ranking
+from mithridate.graph.ranking import filtered_ranks
+from tests import oracles
+from tests.conftest import random_embeddings, random_graph
+
+
+def obvious_ranks(embeddings, triples, graph):
+    known = np.vstack(list(graph.splits.values()))
+    return oracles.ranks(embeddings.model.name, oracles.tables_of(embeddings), triples, known)
+
+
+@pytest.fixture(params=[64, 512], autouse=True)
+def tile_rows(request, monkeypatch):
+    monkeypatch.setattr(ranking, "tile_rows", lambda device: request.param)
+
+
+@pytest.mark.parametrize("model", ["complex", "distmult"])
+@pytest.mark.parametrize("reciprocal", [True, False])
+def test_ranks_match_the_obvious_loop(model, reciprocal, device):
+    graph = random_graph(entities=150, triples=600)
+    embeddings = random_embeddings(graph.size, model, reciprocal).to(device)
+    unknown = [[0, 0, 149], [0, 0, 148]]  # they share a query, and so are each other's rivals
+    triples = np.vstack([graph.test, graph.train[:100], unknown])
+    found = filtered_ranks(embeddings, triples, graph.known)
+    np.testing.assert_array_equal(found, obvious_ranks(embeddings, triples, graph))
+
+
+def test_equal_vectors_tie_in_whichever_tile_they_lie(device):
+    graph = random_graph(entities=150, triples=600)
+    embeddings = random_embeddings(graph.size, columns=128, scale=0.3)
+    copies = replace(embeddings, entities=embeddings.entities[torch.arange(150) % 7]).to(device)
+    found = filtered_ranks(copies, graph.test, graph.known)
+    np.testing.assert_array_equal(found, obvious_ranks(copies, graph.test, graph))
+    assert (found % 1 == 0.5).any()
+
+
+def test_a_constant_model_gets_middle_ranks(device):
+    graph = random_graph()
+    constant = random_embeddings(graph.size, scale=0).to(device)
+    found = filtered_ranks(constant, graph.test, graph.known)
+    np.testing.assert_array_equal(found, obvious_ranks(constant, graph.test, graph))
+    assert found.min() > 5
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
+def test_scores_that_are_not_finite_are_an_error(value):
+    graph = random_graph()
+    embeddings = random_embeddings(graph.size)
+    embeddings.entities[5, 1] = value
+    with pytest.raises(RunError, match="not finite"):
+        filtered_ranks(embeddings, graph.test, graph.known)
