@@ -9,6 +9,7 @@ Tables are real arrays whose rows alternate real and imaginary parts.
 
 import argparse
 import contextlib
+import logging
 import time
 
 import numpy as np
@@ -20,7 +21,6 @@ from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop, TrainingCallbac
 from pykeen.triples import CoreTriplesFactory
 
 # Without `negatives`, a setting takes the softmax over all entities (PyKEEN's LCWA).
-# `bf16` is absent because PyKEEN's ComplEx computes in complex64, which autocast leaves alone.
 SETTINGS = {
     "all": dict(dim=32, batch=256, rate=0.3, n3=0.05),
     "all-large": dict(dim=64, batch=512, rate=0.3, n3=0.05),
@@ -45,7 +45,7 @@ class OutOfTimeError(Exception):
 class Snapshots(TrainingCallback):
     """Keep the tables at equal steps of training time, and stop after the last."""
 
-    def __init__(self, seconds, count=5):
+    def __init__(self, seconds, count=12):
         super().__init__()
         self.due = [seconds * (i + 1) / count for i in range(count)]
         self.kept = []
@@ -125,7 +125,7 @@ def rank(data, batch_size):
         model, test, batch_size, additional_filter_triples=[train, valid], use_tqdm=False
     )
     seconds = time.perf_counter() - start
-    sides = [np.concatenate(evaluator.ranks[side, "realistic"]) for side in ("head", "tail")]
+    sides = [np.concatenate(evaluator.ranks[side, "realistic"]) for side in ("tail", "head")]
     return dict(seconds=seconds, ranks=np.stack(sides, axis=1))
 
 
@@ -141,6 +141,7 @@ def main():
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
+    logging.disable(logging.WARNING)
     data = np.load(args.source)
     if args.task == "train":
         np.savez(args.result, **fit(data, args.seconds, **SETTINGS[args.setting]))

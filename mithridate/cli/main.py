@@ -1,5 +1,6 @@
 """The `mithridate` command, and its exit codes."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -42,6 +43,8 @@ def list_registered() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a user's letters
     try:
         app(prog_name="mithridate")
     except (MithridateError, OSError) as error:

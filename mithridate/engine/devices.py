@@ -5,14 +5,19 @@ Numerical code is written once, in torch, on top of these.
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def choose_device(name: str) -> torch.device:
@@ -55,7 +60,24 @@ def add_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
 
 def tile_rows(device: torch.device) -> int:
     """The side of a square of scores that suits the device: a core's cache, or a whole GPU."""
-    return 8192 if device.type == "cuda" else 512 * min(torch.get_num_threads(), 4)
+    return 8192 if device.type == "cuda" else 1024
+
+
+def spread(function: Callable[[T], R], items: Sequence[T], device: torch.device) -> list[R]:
+    """`map`, with each core taking whole items. Splitting each operation scales far worse."""
+    threads = torch.get_num_threads()
+    if device.type == "cuda" or min(threads, len(items)) <= 1:
+        return list(map(function, items))
+
+    def use_one_core() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count to the process's
+        torch.set_num_threads(1)
+
+    try:
+        with ThreadPoolExecutor(threads, initializer=use_one_core) as executor:
+            return list(executor.map(function, items))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:

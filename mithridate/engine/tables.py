@@ -27,6 +27,7 @@ class TextTable:
     source: str
     unit: str  # "line" or "row"
     numbers: np.ndarray  # of each row in its source, from 1
+    by_name: bool = False  # whether headers, not positions, identified the columns
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -121,6 +122,7 @@ def select(cells: Cells, roles: Roles, source: str, unit: str) -> TextTable:
     unnamed = [role for role in roles if role not in found]
     if len(others) < len(unnamed) or (found and unnamed and len(others) > len(unnamed)):
         raise InputError(f"{source}: found no {unnamed[-1]} column; name them {', '.join(roles)}")
+    by_name = bool(found)
     found |= dict(zip(unnamed, others, strict=False))
     columns = {role: pc.utf8_trim_whitespace(cells.columns[found[role]]) for role in roles}
     empty_cells = np.stack([pc.equal(column, "").to_numpy() for column in columns.values()])
@@ -129,4 +131,4 @@ def select(cells: Cells, roles: Roles, source: str, unit: str) -> TextTable:
         role = list(roles)[empty_cells[:, broken[0]].argmax()]
         raise InputError(f"{source}, {unit} {cells.numbers[broken[0]]}: the {role} is empty")
     columns = {role: column.filter(kept) for role, column in columns.items()}
-    return TextTable(columns, source, unit, cells.numbers[kept])
+    return TextTable(columns, source, unit, cells.numbers[kept], by_name)

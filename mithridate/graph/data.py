@@ -93,8 +93,9 @@ def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
     tables = {name: read_table(part, HEADERS, name) for name, part in find_splits(source).items()}
     if not len(tables["train"]):
         raise InputError(f"{tables['train'].source} holds no triples")
+    check_column_order(tables["train"])
     labels = Labels.of(tables["train"])
-    notes: list[str] = []
+    notes = look_alikes(labels.entities) + look_alikes(labels.relations)
     splits = {name: usable(table, labels, notes) for name, table in tables.items()}
     was_split = set(splits) == {"train"}
     if was_split:
@@ -142,6 +143,33 @@ def find_splits(source: Any) -> dict[str, Any]:
     if "train" not in found:
         raise InputError(f"{source} has no train file; expected train, valid and test files")
     return found
+
+
+def check_column_order(table: TextTable) -> None:
+    """Some tools write the relation first or last. Read by position, that would pass unnoticed."""
+    if table.by_name:
+        return
+    first, middle, last = (table.columns[role].unique() for role in ROLES)
+    few, many = sorted((first, last), key=len)
+    shared = pc.sum(pc.is_in(middle, many)).as_py()
+    if 2 * len(few) < shared and 2 * shared > min(len(middle), len(many)):
+        raise InputError(
+            f"{table.source}: the second column seems to hold entities, not relations. Add a "
+            "header row that names the columns subject, relation and object"
+        )
+
+
+def look_alikes(labels: pa.Array) -> list[str]:
+    folded = pc.utf8_lower(pc.utf8_normalize(labels, "NFKC"))
+    counts = folded.value_counts()
+    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    if not len(repeated):
+        return []
+    one, other, *_ = labels.filter(pc.equal(folded, repeated[0])).to_pylist()
+    return [
+        f"{len(repeated):,} label(s) also occur in another letter case or Unicode form, such as "
+        f"{one!r} and {other!r}. Each spelling counts as a label of its own."
+    ]
 
 
 def usable(table: TextTable, labels: Labels, notes: list[str]) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mithridate.engine.devices import inner, tile_rows
+from mithridate.engine.devices import inner, spread, tile_rows
 from mithridate.engine.errors import RunError
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.triples import TripleSet
@@ -21,14 +21,16 @@ def filtered_ranks(embeddings: Embeddings, triples: np.ndarray, known: TripleSet
     """
     if not has_finite_scores(embeddings):
         raise RunError("the model gives scores that are not finite")
+    if not len(triples):
+        return np.empty((0, 2))
     queries = embeddings.size.both_ways(triples).reshape(-1, 3)
     order = embeddings.size.query_keys(queries).argsort(kind="stable")
     tiles = equal_tiles(embeddings.entities)
-    ranks = np.empty(len(queries))
-    for start in range(0, len(order), len(tiles[0])):
-        chunk = order[start : start + len(tiles[0])]
-        ranks[chunk] = rank_queries(embeddings, tiles, queries[chunk], known)
-    return ranks.reshape(-1, 2)
+    chunks = np.array_split(order, math.ceil(len(order) / len(tiles[0])))
+    found = spread(
+        lambda c: rank_queries(embeddings, tiles, queries[c], known), chunks, tiles[0].device
+    )
+    return np.concatenate(found)[order.argsort()].reshape(-1, 2)
 
 
 def has_finite_scores(embeddings: Embeddings) -> bool:
@@ -71,13 +73,23 @@ def rank_queries(
     # A product of the same shape as the others rounds as they do, so equal vectors tie exactly.
     answers = padded(embeddings.entities[embeddings.ids(queries[:, 2])], width)
     true_scores = inner(vectors, answers)[rows, embeddings.ids(everyone), None]
+    # The first query of each row is compared in place, and the others on a copy.
+    others = np.setdiff1d(everyone, first)
+    copied_rows, true_scores = rows[others], true_scores[np.append(first, others)]
     signs = true_scores.new_empty(len(tiles), len(queries))
+    groups = [len(first), len(others)]
+    truths, sums = true_scores.split(groups), signs.split(groups, dim=1)
     for index, tile in enumerate(tiles):
         scores = inner(vectors, tile)
         scores.view(-1).index_fill_(0, filtered[index], -math.inf)
-        scores = scores.index_select(0, rows)[:, : size.entities - index * width]
-        torch.sum(scores.sub_(true_scores).sign_(), dim=1, out=signs[index])
-    return 1 + (size.entities + signs.sum(0).cpu().numpy().astype(float)) / 2
+        scores = scores[:, : size.entities - index * width]
+        for group, truth, total in zip(
+            (scores, scores.index_select(0, copied_rows)), truths, sums, strict=True
+        ):
+            torch.sum(group.sub_(truth).sign_(), dim=1, out=total[index])
+    ranks = np.empty(len(queries))
+    ranks[np.append(first, others)] = signs.sum(0).cpu().numpy()
+    return 1 + (size.entities + ranks) / 2
 
 
 def mrr(ranks: np.ndarray) -> float | None:

@@ -115,3 +115,20 @@ def test_an_unusable_folder_is_an_error(files, message, tmp_path):
 def test_too_many_relations_are_refused():
     with pytest.raises(InputError, match="Are the columns subject, relation, object"):
         read_data([("a", str(i), "b") for i in range(40_001)], 0)
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (1, 0, 2)])
+def test_a_relation_in_another_column_needs_a_header(order):
+    rows = np.array(friends()["train"])[:, order]
+    with pytest.raises(InputError, match="second column seems to hold entities"):
+        read_data(rows, 0)
+    headed = pa.table(list(rows.T), names=[("head", "relation", "tail")[i] for i in order])
+    assert labelled(read_data(headed, 0)) == labelled(read_data(friends()["train"], 0))
+
+
+def test_labels_that_look_alike_are_kept_apart_and_pointed_out():
+    data = read_data(
+        {"train": [("Sam", "r", "SAM"), ("Zo\u00eb", "r", "Zoe\u0308")], "test": []}, 0
+    )
+    assert data.graph.size.entities == 4
+    assert "2 label(s) also occur in another letter case" in data.notes[0]

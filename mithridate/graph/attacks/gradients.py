@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mithridate.engine.devices import RowPairs, inner, tile_rows
+from mithridate.engine.devices import RowPairs, inner, spread, tile_rows
 from mithridate.graph.attacks.similarity import similarities
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.shards import Neighbourhoods
@@ -31,20 +31,28 @@ CHUNK_PAIRS = 8192
 def gradient_similarity(
     victim: Embeddings, near: Neighbourhoods, seed: int
 ) -> dict[str, np.ndarray]:
-    products = victim.entities.new_empty((3, len(near.target_of)), dtype=torch.float64)
-    pairs = np.arange(len(near.target_of))
-    for dtype in (torch.float32, torch.float64):
-        if not len(pairs):
-            break
-        precise, delicate = victim.to(dtype), []
-        for chunk in chunks(near, pairs, tile_rows(products.device) * 3 // 2):
-            values, doubtful = gradient_products(
-                precise, near.targets[near.target_of[chunk]], near.triples[near.triple_of[chunk]]
-            )
-            products[:, victim.ids(chunk)] = values.double()
-            delicate.append(chunk[doubtful.cpu().numpy()])
-        pairs = np.sort(np.concatenate(delicate))
+    products, delicate = rate_pairs(victim, near, np.arange(len(near.target_of)))
+    if len(delicate):
+        products[:, victim.ids(delicate)], _ = rate_pairs(victim.to(torch.float64), near, delicate)
     return similarities(products)
+
+
+def rate_pairs(
+    victim: Embeddings, near: Neighbourhoods, pairs: np.ndarray
+) -> tuple[Tensor, np.ndarray]:
+    """`gradient_products` of these pairs, and those among them that are delicate."""
+
+    def rate(chunk: np.ndarray) -> tuple[Tensor, Tensor]:
+        targets, triples = near.targets[near.target_of[chunk]], near.triples[near.triple_of[chunk]]
+        return gradient_products(victim, targets, triples)
+
+    device = victim.entities.device
+    groups = chunks(near, pairs, tile_rows(device))
+    products, delicate = zip(*spread(rate, groups, device), strict=True)
+    order = victim.ids(np.concatenate(groups).argsort())
+    return torch.cat(products, dim=1)[:, order].double(), pairs[
+        torch.cat(delicate)[order].cpu().numpy()
+    ]
 
 
 def chunks(near: Neighbourhoods, pairs: np.ndarray, triples: int) -> list[np.ndarray]:
