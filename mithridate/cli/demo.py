@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from mithridate.cli.options import Device, Json, Seed
-from mithridate.cli.output import show
+from mithridate.cli.output import show, working
 
 
 def demo(
@@ -18,5 +18,6 @@ def demo(
     """Audit a generated fraud graph on embedded Ray."""
     from mithridate.graph.demo import run_demo, story
 
-    result = run_demo(out, seed, workers, device)
+    with working():
+        result = run_demo(out, seed, workers, device)
     show(result, json, story(result))

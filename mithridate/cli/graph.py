@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option, Typer
 
 from mithridate.cli.options import Device, Json, Out, Seed, Workers, default_out
-from mithridate.cli.output import show
+from mithridate.cli.output import show, working
 
 app = Typer(no_args_is_help=True, help="Poison knowledge-graph embeddings.")
 
@@ -111,5 +111,6 @@ def call(command: str, data: str, out: str | None, json: bool, **options: Any) -
     from mithridate.graph.findings import verdicts
 
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    result = getattr(graph, command)(data, out=out or default_out(data), progress=True, **given)
+    with working():
+        result = getattr(graph, command)(data, out=out or default_out(data), progress=True, **given)
     show(result, json, verdicts(result))

@@ -11,6 +11,7 @@ from mithridate.cli import graph
 from mithridate.cli.demo import demo
 from mithridate.cli.output import show_table
 from mithridate.engine.errors import MithridateError
+from mithridate.engine.words import printable
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(graph.app, name="graph")
@@ -48,7 +49,5 @@ def main() -> None:
     try:
         app(prog_name="mithridate")
     except (MithridateError, OSError) as error:
-        from mithridate.engine.progress import printable
-
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(getattr(error, "exit_code", 1))

@@ -1,8 +1,12 @@
 """Results on stdout."""
 
 import json
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING, Any
+
+from mithridate.engine.words import figure, printable
 
 if TYPE_CHECKING:
     from mithridate.engine.results import Result
@@ -10,9 +14,12 @@ if TYPE_CHECKING:
 HIDDEN = ("defence", "budget", "retrains", "targets_without_edit", "damage_low", "damage_high")
 
 
-def show(result: "Result", as_json: bool, sentences: Sequence[str] = ()) -> None:
-    from mithridate.engine.report import figure
+def working() -> AbstractContextManager[object]:
+    """Ray prints its warnings on stdout, which is for results alone."""
+    return redirect_stdout(sys.stderr)
 
+
+def show(result: "Result", as_json: bool, sentences: Sequence[str] = ()) -> None:
     if as_json:
         print(json.dumps(result.summary, indent=2))
         return
@@ -23,7 +30,8 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] = ()) -> None
             cells["damage"] += f" ({figure(row['damage_low'])}, {figure(row['damage_high'])})"
         rows.append(cells)
     show_table(rows)
-    say(*sentences, f"Report: {result.out}/report.html")
+    for paragraph in (*sentences, f"Report: {result.out}/report.html"):
+        print(f"\n{printable(paragraph)}")
 
 
 def show_table(rows: Sequence[dict[str, Any]]) -> None:
@@ -38,10 +46,3 @@ def show_table(rows: Sequence[dict[str, Any]]) -> None:
     for row in rows:
         table.add_row(*row.values())
     Console(markup=False, emoji=False, width=1000).print(table)
-
-
-def say(*paragraphs: str) -> None:
-    from mithridate.engine.progress import printable
-
-    for paragraph in paragraphs:
-        print(f"\n{printable(paragraph)}")

@@ -69,12 +69,12 @@ def spread(function: Callable[[T], R], items: Sequence[T], device: torch.device)
     if device.type == "cuda" or min(threads, len(items)) <= 1:
         return list(map(function, items))
 
-    def use_one_core() -> None:
+    def take_a_share() -> None:
         torch.get_num_threads()  # a thread's first call resets its count to the process's
-        torch.set_num_threads(1)
+        torch.set_num_threads(max(1, threads // len(items)))
 
     try:
-        with ThreadPoolExecutor(threads, initializer=use_one_core) as executor:
+        with ThreadPoolExecutor(threads, initializer=take_a_share) as executor:
             return list(executor.map(function, items))
     finally:
         torch.set_num_threads(threads)

@@ -89,7 +89,7 @@ def choose_workers(requested: int | None, device: torch.device, workload: Worklo
     wanted = requested or 1
     if wanted * each > memory:
         raise InputError(
-            f"{wanted} worker(s) need about {wanted * each / 2**30:.1f} GB and this machine has "
+            f"the job needs about {wanted * each / 2**30:.1f} GB and this machine has "
             f"{memory / 2**30:.1f} GB; use fewer workers or a smaller model"
         )
     if requested or workload.core_seconds < RAY_WORTH_SECONDS:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
+from mithridate.engine.words import printable
+
 
 class Progress:
     def __init__(self, shown: bool) -> None:
@@ -30,8 +32,3 @@ class Progress:
         with progress.Progress(*columns, console=self.console, refresh_per_second=4) as bars:
             task = bars.add_task(title, total=total)
             yield lambda amount: bars.advance(task, amount)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a user's label cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

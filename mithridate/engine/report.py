@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from mithridate.engine.results import Result
+from mithridate.engine.words import counted, figure
 
 
 def render(package: str, result: Result, **context: Any) -> str:
@@ -18,17 +19,9 @@ def render(package: str, result: Result, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["figure"] = figure
+    templates.filters |= {"figure": figure, "counted": counted}
     page = templates.get_template("report.html")
     return page.render(result=result, command=command_line(result.record), **context)
-
-
-def figure(value: Any) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:z.3f}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def command_line(record: dict[str, Any]) -> str:

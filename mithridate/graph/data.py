@@ -14,6 +14,7 @@ from mithridate.engine import seeds
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Store
 from mithridate.engine.tables import TextTable, read_table
+from mithridate.engine.words import counted
 from mithridate.graph.triples import (
     ENDS,
     MAX_ENTITIES,
@@ -107,7 +108,7 @@ def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
     else:
         graph = Graph(labels.size, *(splits.get(name, no_triples()) for name in SPLIT_NAMES))
     if leaked := graph.training.contains(graph.test).sum():
-        notes.append(f"{leaked:,} test triple(s) are also in train, so they are never targets.")
+        notes.append(f"Train also holds {counted(leaked, 'test triple')}, which cannot be targets.")
     if targets_file is None:
         return Data(graph, labels, None, was_split, notes)
     table = read_table(targets_file, HEADERS, "targets_file")
@@ -167,8 +168,8 @@ def look_alikes(labels: pa.Array) -> list[str]:
         return []
     one, other, *_ = labels.filter(pc.equal(folded, repeated[0])).to_pylist()
     return [
-        f"{len(repeated):,} label(s) also occur in another letter case or Unicode form, such as "
-        f"{one!r} and {other!r}. Each spelling counts as a label of its own."
+        f"Some labels differ only in letter case or Unicode form ({counted(len(repeated), 'case')}"
+        f", such as {one!r} and {other!r}). Each spelling counts as a label of its own."
     ]
 
 
@@ -183,7 +184,7 @@ def usable(table: TextTable, labels: Labels, notes: list[str]) -> np.ndarray:
             "whose entity or relation is not in train."
         )
     if repeats := len(seen) - len(triples):
-        notes.append(f"{table.source}: dropped {repeats:,} repeated triple(s).")
+        notes.append(f"{table.source}: dropped {counted(repeats, 'repeated triple')}.")
     if len(ids) > 1 and ids[0].min() >= 0 and not (ids[1:] == ids[0]).any():
         notes.append(
             f"{table.where(0)} shares no label with the rest and was read as a triple. "

@@ -13,6 +13,7 @@ from mithridate.engine.pool import Workload
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
 from mithridate.engine.store import Store
+from mithridate.engine.words import counted
 from mithridate.graph.data import Data, read_data
 from mithridate.graph.outcomes import Arm
 from mithridate.graph.pipeline import CONTROL, Pipeline, Trained
@@ -138,7 +139,7 @@ def campaign(model: str, trained: Trained, data: Data, settings: Settings, run: 
             )
         if len(targets) < settings.target_count:
             run.note(
-                f"{model} ranks only {len(targets):,} test triple(s) first in both directions, so "
+                f"{model} ranks only {counted(len(targets), 'test triple')} first both ways, so "
                 f"there are fewer targets than the {settings.target_count:,} asked for."
             )
     return Campaign(trained.victim, trained.key, targets, settings.budget, settings.seed)
@@ -164,7 +165,7 @@ def note_shortfalls(arms: list[Arm], run: Run) -> None:
         if short := (counts < arm.budget).sum():
             run.note(
                 f"{arm.attack} on {arm.model} ran out of permitted edits for {short:,} of "
-                f"{len(counts):,} target(s), and {(counts == 0).sum():,} got none. "
+                f"{counted(len(counts), 'target')}, and {(counts == 0).sum():,} got none. "
                 "They stay in the results."
             )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from mithridate.engine.results import Result
 from mithridate.engine.statistics import CONFIDENCE
+from mithridate.engine.words import counted
 from mithridate.graph.pipeline import CONTROL
 from mithridate.graph.triples import ROLES
 
@@ -92,12 +93,12 @@ def verdict(control: dict[str, Any], attacks: list[dict[str, Any]]) -> str:
             f"{CONFIDENCE:.0%} interval {row['damage_low']:z.2f} to {row['damage_high']:z.2f}"
         )
     effect = (
-        f"With {row['edits']:,} edit(s), {row['attack']} took the MRR of {row['targets']:,} "
-        f"target(s) from {control['mrr']:.2f} after a clean retrain to {row['mrr']:.2f} "
-        f"(damage {row['damage']:z.2f}, {interval})."
+        f"With {counted(row['edits'], 'edit')}, {row['attack']} took the MRR of "
+        f"{counted(row['targets'], 'target')} from {control['mrr']:.2f} after a clean retrain to "
+        f"{row['mrr']:.2f} (damage {row['damage']:z.2f}, {interval})."
     )
     if clear:
-        return f"{row['model']} can be poisoned. {effect}"
+        return f"The {row['model']} model can be poisoned. {effect}"
     return (
         f"No attack's harm to {row['model']} stands clear of the noise. {effect} More targets or "
         "retrains may show harm, and a stronger attack may exist."

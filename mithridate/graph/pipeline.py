@@ -10,6 +10,7 @@ import numpy as np
 from mithridate.engine import seeds
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.steps import Step, Steps, Task
+from mithridate.engine.words import counted
 from mithridate.graph import shards, tasks
 from mithridate.graph.attacks.base import Attack, Rater
 from mithridate.graph.batches import Poison
@@ -125,7 +126,7 @@ class Pipeline:
                 retrain = partial(tasks.retrain, campaign, chosen, seed)
                 jobs.setdefault(arm, []).append(single(output, "ranks.safetensors", retrain))
         steps = [step for of_arm in jobs.values() for step in of_arm]
-        self.steps.run(f"Retraining {len(arms)} arms with {retrains} seed(s) each", steps)
+        self.steps.run(f"Retraining {len(arms)} arms with {counted(retrains, 'seed')} each", steps)
         return {arm: [step.output for step in of_arm] for arm, of_arm in jobs.items()}
 
 

@@ -17,7 +17,7 @@ from mithridate.graph.weights import Weights
 DEFAULT_MODEL = "complex"
 DEFAULT_ATTACKS = ("del-grad-cos", "del-cos", "add-cos", "del-random-near")
 DEFAULT_TARGETS = 100
-MAX_TARGETS = MAX_EDITS = 10_000_000
+MAX_TARGETS = MAX_EDITS = 1_000_000
 MAX_RETRAINS = 1000
 
 Names = str | Sequence[str] | None

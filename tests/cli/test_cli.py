@@ -12,6 +12,7 @@ import pytest
 
 from mithridate import graph
 from mithridate.cli.main import main
+from mithridate.graph import tasks
 from tests.conftest import QUICK, friends, snapshot, write_splits
 
 PROGRAM = [sys.executable, "-m", "mithridate"]
@@ -63,6 +64,14 @@ def test_unreadable_input_exits_with_2_and_leaves_the_run_untouched(cli, data, t
     assert (code, out) == (2, "")
     assert error.startswith(f"Error: {data / 'test.txt'}, line 17: expected 3 cells")
     assert snapshot(tmp_path / "runs") == before
+
+
+def test_json_is_alone_on_stdout_even_if_a_library_prints(cli, data, monkeypatch):
+    fit = tasks.fit
+    monkeypatch.setattr(tasks, "fit", lambda *args: print("(raylet) a warning") or fit(*args))
+    _, out, error = cli("graph", "train", data, "--model", QUICK, "--json")
+    assert json.loads(out)["status"] == "finished"
+    assert "(raylet) a warning" in error
 
 
 def test_list_names_every_model_and_attack(cli):

@@ -179,7 +179,7 @@ def test_a_run_works_on_another_file_system(data, tmp_path):
         ({"model": "complex:dim"}, "as key=value"),
         ({"targets": 0}, "targets is 0"),
         ({"budget": -1}, "budget is -1"),
-        ({"budget": 9_000_000}, "over the limit"),
+        ({"budget": 900_000}, "over the limit"),
         ({"workers": 0}, "workers is 0"),
         ({"workers": 1000}, "use fewer workers"),
         ({"device": "tpu"}, "unknown device"),

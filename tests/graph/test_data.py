@@ -38,7 +38,7 @@ def test_unseen_repeated_and_leaked_triples_are_counted():
     notes = " ".join(data.notes)
     assert "left out 2 of 4" in notes
     assert "dropped 1 repeated" in notes
-    assert "1 test triple(s) are also in train" in notes
+    assert "Train also holds 1 test triple," in notes
 
 
 def test_one_file_gets_a_split_that_keeps_every_label_in_train():
@@ -131,4 +131,4 @@ def test_labels_that_look_alike_are_kept_apart_and_pointed_out():
         {"train": [("Sam", "r", "SAM"), ("Zo\u00eb", "r", "Zoe\u0308")], "test": []}, 0
     )
     assert data.graph.size.entities == 4
-    assert "2 label(s) also occur in another letter case" in data.notes[0]
+    assert "letter case or Unicode form (2 cases" in data.notes[0]

@@ -9,7 +9,8 @@ from mithridate.graph.attacks.base import Proposal, Situation
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.shards import Neighbourhoods
 
-BLOCK, DRAWS_PER_EDIT = 64, 256  # a target is given up after so many forbidden draws
+BLOCK = 64  # draws at a time
+PATIENCE = 32  # blocks in a row without a new permitted triple, after which a target is given up
 
 
 def lots(victim: Embeddings, near: Neighbourhoods, seed: int) -> dict[str, np.ndarray]:
@@ -47,10 +48,13 @@ def add_anywhere(situation: Situation) -> Iterator[Proposal]:
 
 
 def draws(situation: Situation, shape: Callable[[np.ndarray], np.ndarray]) -> Iterator[Proposal]:
-    size = situation.rules.size
-    for _ in range(situation.budget * DRAWS_PER_EDIT // BLOCK):
-        uniform = situation.rng.integers(
-            [size.entities, size.relations, size.entities], size=(BLOCK, 3)
-        )
-        triples = shape(uniform)
-        yield from ((triple, None) for triple in triples[situation.rules.may_add(triples)])
+    size, fruitless = situation.rules.size, 0
+    bounds = [size.entities, size.relations, size.entities]
+    seen: set[int] = set()
+    while fruitless < PATIENCE:
+        triples = shape(situation.rng.integers(bounds, size=(BLOCK, 3)))
+        triples = triples[situation.rules.may_add(triples)]
+        keys = size.keys(triples).tolist()
+        fruitless = fruitless + 1 if seen.issuperset(keys) else 0
+        seen.update(keys)
+        yield from ((triple, None) for triple in triples)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mithridate.graph.attacks.base import Proposal, Situation, shortlisted
+from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.rules import Rules
 from mithridate.graph.triples import ENDS
 
@@ -38,14 +39,18 @@ def dissimilar(situation: Situation) -> Iterator[Proposal]:
 
 def copies(situation: Situation, neighbour: np.ndarray, score: float | None) -> Iterator[Proposal]:
     victim, far = situation.victim, 0 if keeps_object(neighbour, situation.target) else 2
-    cosines = (victim.entities @ victim.entities[neighbour[far]]) / victim.entity_norms
     count = FIRST_LOOK
     seen: set[int] = set()
-    while len(seen) < len(cosines):
-        least_like = cosines.topk(min(count, len(cosines)), largest=False).indices.tolist()
-        entities = [entity for entity in least_like if entity not in seen]
+    while len(seen) < len(victim.entities):
+        entities = [e for e in least_like(victim, neighbour[far], count) if e not in seen]
         triples = np.tile(neighbour, (len(entities), 1))
         triples[:, far] = entities
         yield from ((triple, score) for triple in triples[situation.rules.may_add(triples)])
         seen.update(entities)
         count *= 8
+
+
+def least_like(victim: Embeddings, entity: int, count: int) -> list[int]:
+    """Entities by rising cosine to `entity`."""
+    cosines = (victim.entities @ victim.entities[entity]) / victim.entity_norms
+    return cosines.topk(min(count, len(cosines)), largest=False).indices.tolist()
