@@ -22,11 +22,10 @@ import torch
 from benchmarks.timing import timed
 from mithridate.engine.devices import fast_dtype, inner
 from mithridate.graph.attacks.gradients import gradient_similarity
-from mithridate.graph.batches import EXACT
 from mithridate.graph.data import read_data
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.ranking import filtered_ranks, mrr
-from mithridate.graph.recipe import Recipe
+from mithridate.graph.recipe import EXACT, Recipe
 from mithridate.graph.settings import DEFAULT_ATTACKS
 from mithridate.graph.shards import Shard
 from mithridate.graph.targets import best_ranked
@@ -74,7 +73,7 @@ class Benchmark:
     def training(self):
         """For each validation MRR that PyKEEN reaches, the time that we need to reach it."""
         ours = []
-        for epochs in range(1, self.recipe.epochs + 1):
+        for epochs in (*range(1, 13), 14, 16, 20):
             recipe = replace(self.recipe, epochs=epochs)
             seconds, model = timed(lambda r=recipe: fit(self.graph, r, self.args.seed, CPU), 3)
             ours.append((seconds, self.mrr(model, "valid"), self.mrr(model, "test"), epochs))
@@ -101,10 +100,12 @@ class Benchmark:
     def ranking(self):
         """The victim's filtered ranks of the test set, beside PyKEEN's at its best batch size."""
         graph, arrays = self.graph, {k: v.numpy() for k, v in self.victim.tables.items()}
-        # A new graph each time, so that building the filter is timed on our side too.
-        seconds, ranks = timed(
-            lambda: filtered_ranks(self.victim, graph.test, replace(graph).known), 5
-        )
+
+        def rank():  # on a new graph, so that building the filter is timed on our side too
+            return filtered_ranks(self.victim, graph.test, replace(graph).known)
+
+        # Each side has four runs, and its fastest counts.
+        seconds, ranks = min((timed(rank) for _ in range(4)), key=lambda run: run[0])
         runs = {
             size: self.pykeen("rank", "--batch-size", size, **arrays) for size in (32, 64, 128, 256)
         }
@@ -178,7 +179,7 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--part", nargs="+", choices=parts, default=parts)
     parser.add_argument("--pykeen", help="the Python of an environment that has PyKEEN")
-    parser.add_argument("--setting", nargs="+", default=["neg-4", "all-large"], help=f"see {PEER}")
+    parser.add_argument("--setting", nargs="+", default=["neg-8", "all-large"], help=f"see {PEER}")
     parser.add_argument("--seconds", type=float, default=120, help="PyKEEN's cap for each setting")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seed", type=int, default=0)

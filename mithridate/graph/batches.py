@@ -11,10 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mithridate.engine import seeds
-from mithridate.graph.recipe import Recipe
+from mithridate.graph.recipe import EXACT, Recipe
 from mithridate.graph.triples import Graph, TripleSet, expand, no_triples
-
-EXACT = 2  # columns of scores kept for a query's answer and for its own entity
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ UNSET = -1
 COLUMNS = 128
 EPOCHS, MIN_STEPS, MAX_EPOCHS = 12, 600, 100
 MAX_BATCH, MIN_BATCHES = 1024, 16
+MIN_CANDIDATES, MAX_CANDIDATES = 32, 256
+EXACT = 2  # candidates that are not drawn: a query's answer and its own entity
 MAX_N3, MAX_N3_PER_ENTITY = 0.06, 1.6
 
 
@@ -23,8 +25,8 @@ class Recipe:
     dim: int = number(UNSET, int, 1, 4096)  # complex numbers, for ComplEx
     epochs: int = number(UNSET, int, 1, 100_000)
     batch: int = number(UNSET, int, 1, 65_536)  # triples, each of which gives two queries
-    negatives: int = number(254, int, 1, 65_534)  # with the two exact scores, 256 columns
-    lr: float = number(0.9, float, 1e-6, 100)
+    negatives: int = number(UNSET, int, 1, 65_534)
+    lr: float = number(0.5, float, 1e-6, 100)
     n3: float = number(UNSET, float, 0, 100)
     reciprocal: bool = switch(True)
 
@@ -39,17 +41,20 @@ class Recipe:
 
         A small graph gets smaller batches and more epochs, so that it has steps enough. A dense
         one gets a lighter penalty, because an entity pays it once for each of its triples.
+        Negatives grow with the degree of a typical triple's end, since hubs need telling apart.
         """
         triples, entities = len(graph.train), graph.size.entities
         batch = min(chosen(self.batch, min(MAX_BATCH, max(8, triples // MIN_BATCHES))), triples)
         epochs = min(MAX_EPOCHS, max(EPOCHS, math.ceil(MIN_STEPS * batch / triples)))
         n3 = min(MAX_N3, MAX_N3_PER_ENTITY * entities / (2 * triples))
+        degree = (graph.degrees**2).sum() / graph.degrees.sum()
+        candidates = min(MAX_CANDIDATES, max(MIN_CANDIDATES, 2 ** math.ceil(math.log2(degree))))
         return replace(
             self,
             dim=chosen(self.dim, COLUMNS // self.model.parts),
             epochs=chosen(self.epochs, epochs),
             batch=batch,
-            negatives=min(self.negatives, entities),
+            negatives=min(chosen(self.negatives, candidates - EXACT), entities),
             n3=chosen(self.n3, float(f"{n3:.2g}")),
         )
 

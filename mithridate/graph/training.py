@@ -15,9 +15,9 @@ from torch import Tensor
 from mithridate.engine import seeds
 from mithridate.engine.devices import add_rows, fast_dtype, inner, replayable
 from mithridate.engine.errors import RunError
-from mithridate.graph.batches import EXACT, Batches, Poison
+from mithridate.graph.batches import Batches, Poison
 from mithridate.graph.embeddings import Embeddings
-from mithridate.graph.recipe import Recipe
+from mithridate.graph.recipe import EXACT, Recipe
 from mithridate.graph.triples import Graph
 
 ENTITY_SCALE, RELATION_SCALE = 0.01, 0.1  # standard deviations at the start

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from mithridate.graph import training
-from mithridate.graph.batches import EXACT, Batches, Poison
+from mithridate.graph.batches import Batches, Poison
 from mithridate.graph.data import read_data
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.ranking import filtered_ranks, mrr
-from mithridate.graph.recipe import Recipe
+from mithridate.graph.recipe import EXACT, Recipe
 from mithridate.graph.training import Trainer, fit
 from tests import oracles
 from tests.conftest import QUICK, friends, random_graph
