@@ -38,6 +38,9 @@ def read_delimited(
     if separator == " ":
         lines = pc.utf8_trim_whitespace(lines)
         lines = pc.replace_substring_regex(lines, r'("[^"]*")|( ) *', r"\1\2")
+    trimmed = pc.utf8_rtrim(lines, separator + " ")  # some rows may end in empty cells
+    if all(line.count(separator) < width for line in trimmed[:SAMPLE_LINES].to_pylist()):
+        lines = trimmed
     sample = lines[:SAMPLE_LINES].to_pylist()
     # Between tabs a quotation mark belongs to its label, unless the writer quoted every cell.
     quoted = separator != "\t" or all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")*', s) for s in sample)
@@ -45,7 +48,8 @@ def read_delimited(
     start = find_header(rows, is_header)
     header = None if start is None else rows[start]
     if start is None:
-        start = [*(row[0].startswith("#") and len(row) < width for row in rows), False].index(False)
+        comments = (row[0] == "#" or (row[0][:1] == "#" and len(row) < width) for row in rows)
+        start = [*comments, False].index(False)
     lines, numbers = lines[start:], numbers[start:]
     if header:  # files that were joined together repeat it
         is_data = pc.not_equal(lines, lines[0])

@@ -112,11 +112,10 @@ class RowPairs:
         keys, positions = keys.unique(return_inverse=True)
         left, right = keys // rows, keys % rows
         starts = torch.searchsorted(left, torch.arange(rows + 1, device=keys.device))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse")  # torch announces that CSR is in beta
-            pattern = torch.sparse_csr_tensor(
-                starts, right, like.new_zeros(len(keys)), (rows, rows), check_invariants=False
-            )
+        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+        pattern = torch.sparse_csr_tensor(
+            starts, right, like.new_zeros(len(keys)), (rows, rows), check_invariants=False
+        )
         return cls(pattern, left, right), positions
 
     def products(self, matrix: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """Filtered ranks, in float32, one cache-sized tile of scores at a time."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,10 +10,13 @@ from torch import Tensor
 
 from mithridate.engine.devices import inner, spread, tile_rows
 from mithridate.engine.errors import RunError
+from mithridate.graph import screening
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.triples import TripleSet
 
 TILE_MULTIPLE = 64
+
+Ranker = Callable[[np.ndarray, TripleSet], np.ndarray]
 
 
 def filtered_ranks(embeddings: Embeddings, triples: np.ndarray, known: TripleSet) -> np.ndarray:
@@ -24,13 +29,23 @@ def filtered_ranks(embeddings: Embeddings, triples: np.ndarray, known: TripleSet
     if not len(triples):
         return np.empty((0, 2))
     queries = embeddings.size.both_ways(triples).reshape(-1, 3)
-    order = embeddings.size.query_keys(queries).argsort(kind="stable")
-    tiles = equal_tiles(embeddings.entities)
-    chunks = np.array_split(order, math.ceil(len(order) / len(tiles[0])))
-    found = spread(
-        lambda c: rank_queries(embeddings, tiles, queries[c], known), chunks, tiles[0].device
-    )
-    return np.concatenate(found)[order.argsort()].reshape(-1, 2)
+    device, tiles = embeddings.entities.device, equal_tiles(embeddings.entities)
+    order = embeddings.size.query_keys(queries).argsort(kind="stable")  # equal queries together
+    rankers: list[tuple[Ranker, np.ndarray]] = []
+    if screening.is_worthwhile(embeddings.entities):
+        screen = screening.Screen(embeddings)
+        suited = np.concatenate(spread(screen.suits, chunks(queries[order], len(tiles[0])), device))
+        rankers, order = [(screen.ranks, order[suited])], order[~suited]
+    rankers.insert(0, (partial(rank_queries, embeddings, tiles), order))  # the dearest go first
+    jobs = [(rank, chunk) for rank, some in rankers for chunk in chunks(some, len(tiles[0]))]
+    found = spread(lambda job: job[0](queries[job[1]], known), jobs, device)
+    ranks = np.empty(len(queries))
+    ranks[np.concatenate([chunk for _, chunk in jobs])] = np.concatenate(found)
+    return ranks.reshape(-1, 2)
+
+
+def chunks(rows: np.ndarray, most: int) -> list[np.ndarray]:
+    return np.array_split(rows, math.ceil(len(rows) / most)) if len(rows) else []
 
 
 def has_finite_scores(embeddings: Embeddings) -> bool:

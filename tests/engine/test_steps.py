@@ -56,10 +56,11 @@ def test_digests_tell_contents_apart():
 
 
 def test_only_a_large_job_gets_ray_by_default(monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
     assert choose_workers(None, CPU, Workload(5, 100, 0)) == 1
     assert choose_workers(None, CPU, Workload(500, 1, 0)) == 1
     assert choose_workers(None, CPU, Workload(500, 3, 0)) == 3
+    assert choose_workers(None, CPU, Workload(500, 100, 0)) == 4
     assert choose_workers(2, CPU, Workload(5, 1, 0)) == 2
 
 

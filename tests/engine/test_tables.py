@@ -46,6 +46,8 @@ SAME = {
     "title in words": "A title of four words\nname town code\n" + text(" "),
     "excel hint": "sep=;\nname;town;code\n" + text(";"),
     "repeated header": "name,town,code\n".join(["", *text(",").splitlines(keepends=True)]),
+    "one trailing separator": text().replace("007", "007\t"),
+    "comment in spaces": "# two words\n" + text(" "),
     "comment": "# made by a script\n" + text(),
     "other order": "code,name,town\n" + "".join(f"{c},{n},{t}\n" for n, t, c in ROWS),
     "index column": ",name,town,code\n" + "".join(f"1,{','.join(row)}\n" for row in ROWS),
