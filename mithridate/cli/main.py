@@ -48,6 +48,12 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a user's letters
     try:
         app(prog_name="mithridate")
-    except (MithridateError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(getattr(error, "exit_code", 1))
+    except MithridateError as error:
+        fail(str(error), error.exit_code)
+    except OSError as error:
+        fail(f"{type(error).__name__}: {error}", 1)
+
+
+def fail(message: str, exit_code: int) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(exit_code)
