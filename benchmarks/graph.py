@@ -179,7 +179,9 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--part", nargs="+", choices=parts, default=parts)
     parser.add_argument("--pykeen", help="the Python of an environment that has PyKEEN")
-    parser.add_argument("--setting", nargs="+", default=["neg-8", "all-large"], help=f"see {PEER}")
+    parser.add_argument(
+        "--setting", nargs="+", default=["neg-8", "neg-16-light"], help=f"see {PEER}"
+    )
     parser.add_argument("--seconds", type=float, default=120, help="PyKEEN's cap for each setting")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seed", type=int, default=0)

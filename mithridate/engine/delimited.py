@@ -63,14 +63,12 @@ def read_delimited(
 
 
 def find_header(rows: list[list[str]], is_header: Callable[[Sequence[str]], bool]) -> int | None:
-    """A row of column names, unless it comes late or its words recur below it, as data's do."""
+    """An early row of column names. A word that recurs in its column is data, not a name."""
     full_rows = 0
     for index, row in enumerate(rows):
-        if is_header(row):
-            others = [other for other in rows if other != row]
-            words = {(column, cell) for column, cell in enumerate(row) if cell}
-            if not any(words & set(enumerate(other)) for other in others[index:]):
-                return index
+        below = {cell for other in rows[index:] if other != row for cell in enumerate(other)}
+        if is_header(["" if (column, word) in below else word for column, word in enumerate(row)]):
+            return index
         full_rows += sum(map(bool, row)) >= len(rows[-1])
         if full_rows > MAX_FULL_TITLES:
             break

@@ -131,6 +131,10 @@ def test_data_that_resembles_a_header_is_kept(rows, tmp_path):
     assert read(tmp_path, "".join(",".join(row) + "\n" for row in rows)) == rows
 
 
+def test_a_label_that_equals_a_column_name_does_not_hide_the_header(tmp_path):
+    assert read(tmp_path, "code,town,name\n1,town,Jo\n") == [("Jo", "town", "1")]
+
+
 def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="larger than the limit"):
