@@ -73,7 +73,7 @@ class Arm:
         }
 
     def harm_row(self, ranks: np.ndarray, control: np.ndarray, test: np.ndarray) -> dict[str, Any]:
-        damage = paired_estimate((1 / control - 1 / ranks).mean(2), bound=1)
+        damage = paired_estimate((1 / control - 1 / ranks).mean(2), bound=1.0)
         return self.edits_row() | {
             "retrains": ranks.shape[1],
             "mrr": mrr(ranks),

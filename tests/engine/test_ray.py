@@ -1,6 +1,7 @@
 import ipaddress
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,21 +22,27 @@ def is_loopback(address):
     return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
 
 
-def ray_processes():
-    return psutil.Process().children(recursive=True)
+def from_each_process(read):
+    """For this process and Ray's. An idle or killed worker may end at any moment."""
+    found = []
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            found.append((process, read(process)))
+    return found
 
 
 def test_every_socket_is_on_loopback():
     with open_pool(2, CPU) as pool:
         list(pool.run([Call("idle", lambda worker: None, shard=shard) for shard in (0, 1)]))
-        running = [p for p in [psutil.Process(), *ray_processes()] if p.status() != "zombie"]
-        sockets = [socket for process in running for socket in process.net_connections("inet")]
+        found = from_each_process(lambda process: process.net_connections("inet"))
+    sockets = [socket for _, of_process in found for socket in of_process]
     assert sum(socket.status == "LISTEN" for socket in sockets) >= 4
     assert all(is_loopback(end.ip) for s in sockets for end in (s.laddr, s.raddr) if end)
 
 
 def test_the_process_that_would_ask_cloud_metadata_finds_the_file_that_stops_it():
-    (head,) = [p for p in ray_processes() if "dashboard/dashboard.py" in " ".join(p.cmdline())]
+    commands = from_each_process(lambda process: " ".join(process.cmdline()))
+    (head,) = [process for process, command in commands if "dashboard/dashboard.py" in command]
     home = Path(head.environ()["HOME"])
     assert (home / "ray_bootstrap_config.yaml").read_text() == "{}"
     assert home != Path.home()

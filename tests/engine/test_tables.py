@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import lzma
 
 import pytest
 
@@ -63,7 +64,10 @@ def test_files_as_people_save_them_read_like_a_clean_one(form, tmp_path):
     assert read(tmp_path, SAME[form]) == ROWS
 
 
-@pytest.mark.parametrize(("name", "compress"), [("t.gz", gzip.compress), ("t.bz2", bz2.compress)])
+@pytest.mark.parametrize(
+    ("name", "compress"),
+    [("t.gz", gzip.compress), ("t.bz2", bz2.compress), ("t.xz", lzma.compress)],
+)
 def test_compressed_files(name, compress, tmp_path):
     assert read(tmp_path, compress(text().encode()), name) == ROWS
 
