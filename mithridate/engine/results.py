@@ -43,7 +43,7 @@ class Result:
         for name in TABLES:
             if (table := getattr(self, name)) is not None:
                 Dataset(folder / name).write_table(table)
-        (folder / REPORT).write(report.encode())
+        (folder / REPORT).write(report.encode(errors="replace"))
         (folder / SUMMARY).write_json(self.summary)
         (folder / RECORD).write_json(self.record)
 
