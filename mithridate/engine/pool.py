@@ -11,7 +11,7 @@ import torch
 from mithridate.engine.errors import InputError
 
 T = TypeVar("T")
-RAY_WORTH_SECONDS = 60  # of one core's work; below that, starting Ray costs more than it saves
+RAY_WORTH_SECONDS = 60  # on one core or GPU; below that, starting Ray costs more than it saves
 GPU_CORES = 20  # about how many cores' work one GPU does
 CORES_PER_WORKER = 2  # one process uses two cores as well as two processes do, but not more
 WORKER_BYTES = 500 * 2**20  # an idle worker with torch imported
@@ -94,9 +94,8 @@ def choose_workers(requested: int | None, device: torch.device, workload: Worklo
             f"the job needs about {wanted * each / 2**30:.1f} GB and this machine has "
             f"{memory / 2**30:.1f} GB; use fewer workers or a smaller model"
         )
-    if requested or workload.core_seconds < RAY_WORTH_SECONDS * (
-        GPU_CORES if gpu_count(device) else 1
-    ):
+    seconds = workload.core_seconds / (GPU_CORES if gpu_count(device) else 1)
+    if requested or seconds < RAY_WORTH_SECONDS:
         return wanted
     processors = gpu_count(device) or torch.get_num_threads() // CORES_PER_WORKER
     return max(1, min(processors, workload.parallel_calls, memory // 2 // each))
