@@ -30,7 +30,7 @@ def on_both(title, function):
 def main(data):
     print(f"{data}: {torch.cuda.get_device_name()}, {torch.get_num_threads()} CPU threads")
     graph = read_data(data, seed=0).graph
-    recipe = Recipe.parse("complex").completed(graph)
+    recipe = Recipe.of("complex", graph)
     models = on_both("training", lambda device: fit(graph, recipe, 0, device))
     figures = [mrr(filtered_ranks(model, graph.test, graph.known)) for model in models]
     repeats = torch.equal(models[1].entities, fit(graph, recipe, 0, DEVICES[1]).entities)

@@ -40,7 +40,7 @@ TABLES = ("entities", "relations", "inverse_relations")
 class Benchmark:
     def __init__(self, args):
         self.args, self.graph = args, read_data(args.data, args.seed).graph
-        self.recipe = Recipe.parse("complex").completed(self.graph)
+        self.recipe = Recipe.of("complex", self.graph)
         self.victim = fit(self.graph, self.recipe, args.seed, CPU)
 
     def mrr(self, model, split):
@@ -60,7 +60,7 @@ class Benchmark:
         peak = 2 * 2048**3 / timed(lambda: inner(square, square), repeats=20)[0]
         print(f"  matrix products in {square.dtype}: {peak / 1e9:.0f} GFLOP/s")
         for name in ("complex", "distmult"):
-            recipe = Recipe.parse(name).completed(self.graph)
+            recipe = Recipe.of(name, self.graph)
             seeds = range(self.args.seed, self.args.seed + 3)
             runs = [timed(lambda r=recipe, s=s: fit(self.graph, r, s, CPU)) for s in seeds]
             seconds = float(np.median([seconds for seconds, _ in runs]))

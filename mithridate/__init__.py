@@ -6,11 +6,11 @@ from types import ModuleType
 from mithridate.engine.errors import InputError, MithridateError, RunError
 
 __all__ = ["InputError", "MithridateError", "RunError", "__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> ModuleType:
     """Import a domain on first use, so that `mithridate --help` does not wait for torch."""
-    if name == "graph":
+    if name in ("graph", "jobs"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

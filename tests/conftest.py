@@ -1,10 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
 from mithridate.engine.launcher import embedded_ray
+from mithridate.graph import shortlists
+from mithridate.graph.attacks.base import Attacker
+from mithridate.graph.edits import choose_edits
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.models import MODELS
+from mithridate.graph.recipe import Recipe
+from mithridate.graph.rules import Rules
+from mithridate.graph.shards import Shard
 from mithridate.graph.triples import Graph, Size
 
 QUICK = "complex:dim=16,epochs=25,batch=64"  # enough to learn the `friends` graph
@@ -34,11 +43,59 @@ def random_graph(entities=40, relations=3, triples=300, seed=0):
     return Graph(size, train, size.distinct(held_out[:8]), size.distinct(held_out[8:]))
 
 
+def tiny(model, columns=8):
+    """A spec of this model with so many columns."""
+    return f"{model}:dim={columns // MODELS[model].parts}" + ",rows=2,filters=4" * (
+        model == "conve"
+    )
+
+
 def random_embeddings(size, model="complex", reciprocal=True, columns=8, scale=0.8, seed=0):
-    generator = torch.Generator().manual_seed(seed)
-    rows = [size.entities] + [size.relations] * (1 + reciprocal)
-    tables = [scale * torch.randn(count, columns, generator=generator) for count in rows]
-    return Embeddings(MODELS[model], *tables)
+    generator, model = torch.Generator().manual_seed(seed), Recipe.parse(tiny(model, columns)).model
+    shapes = [(size.entities, columns + model.biased)] + [(size.relations, columns)] * (
+        1 + reciprocal
+    )
+    tables = [scale * torch.randn(shape, generator=generator) for shape in shapes]
+    shared = {
+        name: tensor + 0.3 * torch.rand(tensor.shape, generator=generator) - 0.1
+        for name, tensor in model.initial_shared(columns, generator).items()
+    }
+    return replace(Embeddings(model, *tables), shared=shared)
+
+
+def attacker_of(victim, graph, targets, budget=1, seed=0, spec=None):
+    """Unless a spec says how the victim was trained, with a short recipe of the same shape."""
+    columns = victim.relations.shape[1] // getattr(victim.model, "count", 1)
+    reciprocal = victim.inverse_relations is not None
+    spec = (
+        spec or f"{tiny(victim.model.name, columns)},epochs=2,n3=0.02,n2=0,reciprocal={reciprocal}"
+    )
+    return Attacker(victim, Recipe.of(spec, graph), Rules(graph, targets), budget, seed)
+
+
+GRAPH = random_graph()
+TARGETS = GRAPH.test[::3]
+
+
+def edit_table(attack, victim, graph=GRAPH, targets=TARGETS, budget=1, seed=0, shards=1, spec=None):
+    attacker, parts = attacker_of(victim, graph, targets, budget, seed, spec), []
+    shards = shards if attack.rater and attack.rater.needs == "pair" else bool(attack.rater)
+    for index in range(shards):
+        near = Shard(graph, index, int(shards)).neighbourhoods(targets)
+        ratings, ids = attack.rater.rate(attacker, near), np.arange(len(targets))
+        parts.append(shortlists.shortlist(near, ratings, attacker.rules, ids, budget))
+    return choose_edits(
+        attack, attacker, pa.concat_tables([shortlists.SCHEMA.empty_table(), *parts])
+    )
+
+
+def edits_of(attack, victim, graph=GRAPH, targets=TARGETS, *args, **kwargs):
+    """For each target, its list of edited triples."""
+    edits = [[] for _ in targets]
+    for row in edit_table(attack, victim, graph, targets, *args, **kwargs).to_pylist():
+        assert row["action"] == attack.action
+        edits[row["target"]].append((row["subject"], row["relation"], row["object"]))
+    return edits
 
 
 def friends(seed=0):

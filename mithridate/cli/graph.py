@@ -19,26 +19,56 @@ Data = Annotated[
 Model = Annotated[
     list[str] | None,
     Option(
-        help="complex or distmult, with any parameters: complex:dim=128,epochs=20. Repeatable.",
+        help="complex, distmult, transe, conve or file.py:object, with any parameters: "
+        "complex:dim=128,epochs=20. Repeatable.",
         show_default="complex",
     ),
 ]
 Attack = Annotated[
     list[str] | None,
     Option(
-        help="An attack from `mithridate list`. Repeatable.",
+        help="An attack from `mithridate list`, with any parameters. Repeatable.",
         show_default="del-grad-cos, del-cos, add-cos, del-random-near",
     ),
 ]
+Defence = Annotated[
+    list[str] | None,
+    Option(help="filter or ensemble, with any parameters. Each is attacked anew. Repeatable."),
+]
+Surrogate = Annotated[
+    list[str] | None,
+    Option(help="A model on which to choose the edits, in place of the victim. Repeatable."),
+]
 Targets = Annotated[
-    int | None,
-    Option(help="How many test triples to attack, among those ranked first.", show_default="100"),
+    str | None, Option(metavar="N|all", help="How many test triples to attack.", show_default="100")
+]
+TargetRank = Annotated[
+    str | None,
+    Option(
+        metavar="RANK",
+        help="A target's ranks, both ways: 1, 10 (the top ten) or 11-100.",
+        show_default="1",
+    ),
 ]
 TargetsFile = Annotated[
     str | None, Option(metavar="FILE", help="Triples to attack instead, whatever their rank.")
 ]
 Budget = Annotated[int, Option(help="Edits per target.")]
 Retrains = Annotated[int, Option(help="Seeds with which each attack and the control retrain.")]
+Isolate = Annotated[
+    int, Option(metavar="N", help="Retrain with each of the N most harmed targets' edits alone.")
+]
+Preset = Annotated[
+    str | None,
+    Option(
+        metavar="paper",
+        help="Train as the poisoning papers do: paper, or paper:protocol=patterns. Slow.",
+    ),
+]
+Trainer = Annotated[
+    str | None,
+    Option(metavar="FILE.py:FIT", help="Your own training code, whose model's harm is measured."),
+]
 Weights = Annotated[
     str | None, Option(metavar="FILE", help="A safetensors file to use as the victim.")
 ]
@@ -50,6 +80,8 @@ def train(
     context: Context,
     data: Data,
     model: Model = None,
+    preset: Preset = None,
+    trainer: Trainer = None,
     weights: Weights = None,
     export: Export = None,
     out: Out = None,
@@ -68,9 +100,14 @@ def attack(
     data: Data,
     model: Model = None,
     attack: Attack = None,
+    defence: Defence = None,
+    surrogate: Surrogate = None,
     targets: Targets = None,
+    target_rank: TargetRank = None,
     targets_file: TargetsFile = None,
     budget: Budget = 1,
+    preset: Preset = None,
+    trainer: Trainer = None,
     weights: Weights = None,
     export: Export = None,
     out: Out = None,
@@ -89,10 +126,16 @@ def audit(
     data: Data,
     model: Model = None,
     attack: Attack = None,
+    defence: Defence = None,
+    surrogate: Surrogate = None,
     targets: Targets = None,
+    target_rank: TargetRank = None,
     targets_file: TargetsFile = None,
     budget: Budget = 1,
     retrains: Retrains = 3,
+    isolate: Isolate = 0,
+    preset: Preset = None,
+    trainer: Trainer = None,
     weights: Weights = None,
     export: Export = None,
     out: Out = None,
@@ -105,12 +148,39 @@ def audit(
     call("audit", **context.params)
 
 
+@app.command()
+def explain(
+    context: Context,
+    data: Data,
+    subject: str,
+    relation: str,
+    object: str,
+    by: Annotated[str, Option(help="A deletion attack's name, without del-.")] = "grad-cos",
+    top: Annotated[int, Option(help="How many triples to list.")] = 10,
+    retrains: Annotated[
+        int, Option(help="Measure each triple's part, by retraining without it on so many seeds.")
+    ] = 0,
+    model: Annotated[str | None, Option(help="As for audit.", show_default="complex")] = None,
+    preset: Preset = None,
+    weights: Weights = None,
+    out: Out = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """List the training triples that a prediction rests on."""
+    call("explain", **context.params)
+
+
 def call(command: str, data: str, out: str | None, json: bool, **options: Any) -> None:
     """Hand a command's options to the API function of the same name."""
     from mithridate import graph
-    from mithridate.graph.findings import verdicts
+    from mithridate.graph.findings import told
 
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
+    if given.get("targets", "").isdecimal():
+        given["targets"] = int(given["targets"])
     with working():
         result = getattr(graph, command)(data, out=out or default_out(data), progress=True, **given)
-    show(result, json, verdicts(result))
+    show(result, json, told(result))

@@ -2,13 +2,14 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
 
 import mithridate
 from mithridate.cli import graph
 from mithridate.cli.demo import demo
+from mithridate.cli.job import run
 from mithridate.cli.output import show_table
 from mithridate.engine.errors import MithridateError
 from mithridate.engine.words import printable
@@ -16,6 +17,7 @@ from mithridate.engine.words import printable
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(graph.app, name="graph")
 app.command()(demo)
+app.command()(run)
 
 
 def print_version(wanted: bool) -> None:
@@ -35,12 +37,22 @@ def common(
 
 @app.command("list")
 def list_registered() -> None:
-    """List the models and attacks."""
-    from mithridate.graph import ATTACKS, MODELS
+    """List the models, attacks and defences, with the parameters of the last two."""
+    from mithridate.engine import specs
+    from mithridate.graph import ATTACKS, DEFENCES, MODELS
 
-    show_table([{"graph model": model.name, "": model.summary} for model in MODELS.values()])
+    def row(kind: str, each: Any, *settings: Any) -> dict[str, str]:
+        parameters = specs.spell("", specs.values(*settings)).removeprefix(":")
+        return {
+            f"graph {kind}": each.name,
+            "": each.summary + f" ({parameters})" * bool(parameters),
+        }
+
+    show_table([row("model", model) for model in MODELS.values()])
     print()
-    show_table([{"graph attack": each.name, "": each.summary} for each in ATTACKS.values()])
+    show_table([row("attack", a, a.propose, a.rater and a.rater.rate) for a in ATTACKS.values()])
+    print()
+    show_table([row("defence", defence, defence) for defence in DEFENCES.values()])
 
 
 def main() -> None:

@@ -11,7 +11,8 @@ from mithridate.engine.words import figure, printable
 if TYPE_CHECKING:
     from mithridate.engine.results import Result
 
-HIDDEN = ("defence", "budget", "retrains", "targets_without_edit", "damage_low", "damage_high")
+HIDDEN = ("budget", "retrains", "targets_without_edit", "decoy_mrr_before")
+BLANK = (None, "none")
 
 
 def working() -> AbstractContextManager[object]:
@@ -23,15 +24,23 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] = ()) -> None
     if as_json:
         print(json.dumps(result.summary, indent=2))
         return
-    rows = []
-    for row in result.rows:
-        cells = {key: figure(value) for key, value in row.items() if key not in HIDDEN}
-        if "damage" in row:
-            cells["damage"] += f" ({figure(row['damage_low'])}, {figure(row['damage_high'])})"
-        rows.append(cells)
-    show_table(rows)
-    for paragraph in (*sentences, f"Report: {result.out}/report.html"):
+    keys = [
+        key for key in result.rows[0] if key not in HIDDEN and not key.endswith(("_low", "_high"))
+    ]
+    keys = [
+        key
+        for key in keys
+        if key == "test_mrr" or any(row[key] not in BLANK for row in result.rows)
+    ]
+    show_table([{key: cell(row, key) for key in keys} for row in result.rows])
+    for paragraph in (*sentences, *([f"Report: {result.out}/report.html"] if result.out else [])):
         print(f"\n{printable(paragraph)}")
+
+
+def cell(row: dict[str, Any], key: str) -> str:
+    bounds = [row.get(f"{key}_{end}") for end in ("low", "high")]
+    interval = "" if None in bounds else f" ({', '.join(map(figure, bounds))})"
+    return printable(figure(row[key]) + interval)
 
 
 def show_table(rows: Sequence[dict[str, Any]]) -> None:

@@ -75,10 +75,14 @@ def find_header(rows: list[list[str]], is_header: Callable[[Sequence[str]], bool
     return None
 
 
+def decoded(data: bytes) -> str:
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:
     """The lines that hold anything but separators, and their numbers."""
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = decoded(data)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{source}, line {line}: not text; save it as CSV, TSV or Parquet")

@@ -22,7 +22,9 @@ R = TypeVar("R")
 
 def choose_device(name: str) -> torch.device:
     present = "cuda" if torch.cuda.is_available() else "cpu"
-    chosen = specs.look_up(name, {"auto": present, "cpu": "cpu", "cuda": "cuda"}, "device")
+    chosen = specs.look_up(
+        specs.text("device", name), {"auto": present, "cpu": "cpu", "cuda": "cuda"}, "device"
+    )
     if chosen == "cuda" != present:
         raise InputError("device is 'cuda', and torch finds no CUDA GPU here; use 'cpu'")
     return torch.device(chosen)
@@ -118,8 +120,10 @@ class RowPairs:
         )
         return cls(pattern, left, right), positions
 
-    def products(self, matrix: Tensor) -> Tensor:
-        return torch.sparse.sampled_addmm(self.pattern, matrix, matrix.T, beta=0).values()
+    def products(self, matrix: Tensor, other: Tensor | None = None) -> Tensor:
+        """With `other`, each pair's later row is taken from there."""
+        other = matrix if other is None else other
+        return torch.sparse.sampled_addmm(self.pattern, matrix, other.T, beta=0).values()
 
     def scales(self, factors: Tensor) -> Tensor:
         """What the products are multiplied by when the rows are, by a column of `factors`."""

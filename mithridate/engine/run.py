@@ -26,16 +26,24 @@ PACKAGES = ("torch", "numpy", "pyarrow", "ray", "dgl")
 
 
 class Run:
-    """Nothing is written before `start`, and earlier results stay whole until `finish`."""
+    """Nothing is written before `start`, and earlier results stay whole until `finish`.
+
+    A run that never `publishes` uses the folder's steps, and leaves its record and results alone.
+    """
 
     def __init__(
-        self, out: Location | None, workers: int | None, device: str, progress: bool
+        self,
+        out: Location | None,
+        workers: int | None,
+        device: str,
+        progress: bool,
+        publishes: bool = True,
     ) -> None:
         self.workers = None if workers is None else specs.whole("workers", workers, 1, MAX_WORKERS)
         self.device = choose_device(device)
         self.progress = Progress(progress)
         self.resources = ExitStack()
-        self.is_kept = out is not None
+        self.is_kept = publishes and out is not None
         if out is None:
             out = self.resources.enter_context(tempfile.TemporaryDirectory(prefix="mithridate-"))
         self.folder = Store.at(out)
@@ -89,26 +97,28 @@ class Run:
         return self.steps
 
     def mark(self, status: str) -> None:
-        if not self.holds_results:
+        if self.is_kept and not self.holds_results:
             (self.folder / RECORD).write_json(self.record | {"status": status})
 
     def finish(
         self,
         rows: list[dict[str, Any]],
-        render: Callable[[Result], str],
+        render: Callable[[Result], str] | None = None,
         edits: pa.Table | None = None,
         outcomes: pa.Table | None = None,
+        extras: dict[str, Any] | None = None,
     ) -> Result:
         summary = {
             "status": "finished",
             "steps": self.steps.counts(),
             "seconds": self.seconds,
             "rows": rows,
+            **(extras or {}),
             "notes": self.notes,
         }
         out = str(self.folder) if self.is_kept else None
         result = Result(self.record | {"status": "finished"}, summary, edits, outcomes, out)
-        if self.is_kept:
+        if self.is_kept and render:
             result.save(self.folder, render(result))
         return result
 

@@ -1,8 +1,12 @@
-"""Settings as users type them: `name` or `name:key=value,key=value`."""
+"""Settings as users type them: `name` or `name:key=value,key=value`.
+
+The name of a user's own code is `path/to/file.py:object`.
+"""
 
 import dataclasses
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -10,18 +14,25 @@ from mithridate.engine.errors import InputError
 
 T = TypeVar("T")
 BOOLEANS = {"true": True, "false": False}
+SPEC = re.compile(r"(.+?\.py:\w+(?=:|$)|[^:]*):?(.*)", re.DOTALL)
 
 
-def listed(value: str | Sequence[str], what: str) -> list[str]:
+def listed(value: Any, what: str) -> list[str]:
     """A repeatable setting's distinct values, in the order given."""
-    values = list(dict.fromkeys([value] if isinstance(value, str) else value))
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not values:
         raise InputError(f"name at least one {what}")
-    return values
+    return list(dict.fromkeys(text(what, each) for each in values))
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} is {value!r}; give it as text")
+    return value
 
 
 def parse(spec: str) -> tuple[str, dict[str, str]]:
-    name, _, rest = spec.partition(":")
+    ((name, rest), *_) = SPEC.findall(spec)
     parameters: dict[str, str] = {}
     for item in filter(None, rest.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
@@ -44,21 +55,39 @@ def look_up(name: str, known: Mapping[str, T], what: str) -> T:
     return known[name]
 
 
-def configure(defaults: Any, parameters: Mapping[str, str], spec: str) -> Any:
-    """The dataclass `defaults`, with typed values in place of its numbers and switches."""
-    kinds = {
-        field.name: field.metadata["parse"]
-        for field in dataclasses.fields(defaults)
-        if "parse" in field.metadata
-    }
+def configure(spec: str, parameters: Mapping[str, str], *defaults: Any) -> list[Any]:
+    """The `defaults`, with the typed values in their fields made by `number` or `choice`."""
+    known = {key: convert for each in defaults for key, convert in converters(each).items()}
+    if parameters and not known:
+        raise InputError(f"in {spec!r}, {parse(spec)[0]} takes no parameters")
     values = {}
-    for key, text in parameters.items():
-        convert = look_up(key, kinds, "parameter")
+    for key, typed in parameters.items():
+        convert = look_up(key, known, "parameter")
         try:
-            values[key] = convert(text)
+            values[key] = convert(typed)
         except ValueError as error:
             raise InputError(f"in {spec!r}, {key} must be {error}") from None
-    return dataclasses.replace(defaults, **values)
+    changes = [{key: values[key] for key in converters(each) if key in values} for each in defaults]
+    return [
+        dataclasses.replace(each, **changed) if changed else each
+        for each, changed in zip(defaults, changes, strict=True)
+    ]
+
+
+def converters(settings: Any) -> dict[str, Callable[[str], Any]]:
+    fields = dataclasses.fields(settings) if dataclasses.is_dataclass(settings) else ()
+    return {field.name: field.metadata["parse"] for field in fields if "parse" in field.metadata}
+
+
+def values(*settings: Any) -> dict[str, Any]:
+    """What `configure` can set in these, as it stands."""
+    return {key: getattr(each, key) for each in settings for key in converters(each)}
+
+
+def spell(name: str, parameters: Mapping[str, Any]) -> str:
+    """The reverse of `parse`."""
+    pairs = ",".join(f"{key}={value}".lower() for key, value in parameters.items())
+    return f"{name}:{pairs}" if pairs else name
 
 
 def number(default: Any, kind: type, low: float, high: float) -> Any:
@@ -75,18 +104,23 @@ def number(default: Any, kind: type, low: float, high: float) -> Any:
     return dataclasses.field(default=default, metadata={"parse": convert})
 
 
-def switch(default: bool) -> Any:
-    """A dataclass field that `configure` may set to true or false."""
+def choice(default: Any, options: Iterable[str] | Mapping[str, Any]) -> Any:
+    """A dataclass field that `configure` may set to one of some words, or to what it maps to."""
+    meanings = options if isinstance(options, Mapping) else {word: word for word in options}
 
-    def convert(text: str) -> bool:
-        if text.lower() not in BOOLEANS:
-            raise ValueError("true or false")
-        return BOOLEANS[text.lower()]
+    def convert(text: str) -> Any:
+        if text.lower() not in meanings:
+            raise ValueError(" or ".join(meanings))
+        return meanings[text.lower()]
 
     return dataclasses.field(default=default, metadata={"parse": convert})
 
 
-def whole(name: str, value: int, low: int, high: int) -> int:
-    if not isinstance(value, Integral) or not low <= value <= high:
+def switch(default: bool) -> Any:
+    return choice(default, BOOLEANS)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} is {value!r}; give a whole number from {low:,} to {high:,}")
     return int(value)

@@ -16,7 +16,6 @@ from mithridate.engine.store import Store
 from mithridate.engine.tables import TextTable, read_table
 from mithridate.engine.words import counted
 from mithridate.graph.triples import (
-    ENDS,
     MAX_ENTITIES,
     MAX_RELATIONS,
     ROLES,
@@ -78,6 +77,9 @@ class Labels:
     def columns(self, triples: np.ndarray, prefix: str = "") -> dict[str, pa.Array]:
         roles = zip(self.by_role.items(), triples.T, strict=True)
         return {prefix + role: known.take(ids) for (role, known), ids in roles}
+
+    def spelt(self, triples: np.ndarray) -> list[list[str]]:
+        return [list(row.values()) for row in pa.table(self.columns(triples)).to_pylist()]
 
 
 @dataclass(frozen=True)
@@ -206,26 +208,16 @@ def named_targets(table: TextTable, labels: Labels) -> np.ndarray:
 
 def split(triples: np.ndarray, size: Size, seed: int) -> Graph:
     order = seeds.generator(seed, "split").permutation(len(triples))
-    spare = order[~needed(triples[order], size)]
+    spare = order[~size.needed(triples[order], np.ones(len(order), bool))]
     count = min(max(1, round(HELD_OUT_FRACTION * len(triples))), MAX_HELD_OUT)
     held_out = spare[: 2 * count]
     valid, test = np.sort(held_out[1::2]), np.sort(held_out[::2])
     return Graph(size, np.delete(triples, held_out, axis=0), triples[valid], triples[test])
 
 
-def needed(triples: np.ndarray, size: Size) -> np.ndarray:
-    """Marks the last triple of each entity and each relation."""
-    positions = np.arange(len(triples))
-    last = np.zeros(size.entities + size.relations, dtype=np.int64)
-    for ids in (*triples[:, ENDS].T, triples[:, 1] + size.entities):
-        np.maximum.at(last, ids, positions)
-    return np.bincount(last, minlength=len(triples)) > 0
-
-
 def hold_out(graph: Graph, targets: np.ndarray) -> Graph:
     """Move the targets that a seeded split left in train to test, where train can spare them."""
     is_target = TripleSet(graph.size, targets).contains(graph.train)
-    order = np.argsort(~is_target, kind="stable")
-    moved = order[is_target[order] & ~needed(graph.train[order], graph.size)]
+    moved = is_target & ~graph.size.needed(graph.train, is_target)
     test = graph.size.distinct(np.concatenate([graph.test, graph.train[moved]]))
-    return replace(graph, train=np.delete(graph.train, moved, axis=0), test=test)
+    return replace(graph, train=graph.train[~moved], test=test)

@@ -8,7 +8,9 @@ from mithridate.engine import seeds
 from mithridate.engine.results import Result, read_record
 from mithridate.engine.store import Location, Store
 from mithridate.graph.api import audit
-from mithridate.graph.findings import cases, spell
+from mithridate.graph.findings import spell
+from mithridate.graph.lineup import CONTROL
+from mithridate.graph.triples import ROLES
 
 FIRST_NAMES = (
     "Ada Ben Cleo Dev Eva Finn Gus Hana Ivo Jade Kai Lena Max Nia Omar Pia Raj Sue Tom Uma"
@@ -41,20 +43,25 @@ def run_demo(out: Location, seed: int, workers: int, device: str) -> Result:
 
 def story(result: Result) -> list[str]:
     subject, _, object_ = TARGET
-    found, size = cases(result), result.record["inputs"]["graph"]
+    assert result.edits is not None and result.outcomes is not None
+    size, outcomes = result.record["inputs"]["graph"], result.outcomes.to_pylist()
+
+    def rank(attack: str) -> float:
+        return float(np.median([row["object_rank"] for row in outcomes if row["attack"] == attack]))
+
+    before = rank(CONTROL)
     lines = [
         f"A model trained on {size['train']:,} facts about people and bank accounts is asked who "
         f"{subject} is allied with. The fact {spell(TARGET)} is not among them, yet of "
         f"{size['entities']} candidates the model ranks {object_} number "
-        f"{found[0].median_ranks(0)[0]}. Retrained with one fact changed:"
+        f"{before:g}. Retrained with one fact changed:"
     ]
-    for case in found:
-        ((action, triple),) = case.edits
-        before, after = (np.median(ranks[:, 0]) for ranks in (case.control_ranks, case.ranks))
+    for edit in result.edits.to_pylist():
+        after, triple = rank(edit["attack"]), [edit[role] for role in ROLES]
         verb = "stays at" if after == before else "falls to" if after > before else "rises to"
         lost = ": the prediction is lost" if after > 10 >= before else ""
         effect = f"{object_} {verb} rank {after:g}{lost}"
-        lines.append(f"  {case.attack}: {action} {spell(triple)}, and {effect}.")
+        lines.append(f"  {edit['attack']}: {edit['action']} {spell(triple)}, and {effect}.")
     return ["\n".join(lines)]
 
 

@@ -1,170 +1,149 @@
 """A graph command from start to end: read, train, attack, retrain, measure."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mithridate.engine.datasets import Dataset, digest
+from mithridate.engine import plugins
 from mithridate.engine.errors import InputError
-from mithridate.engine.pool import Workload
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
 from mithridate.engine.store import Store
 from mithridate.engine.words import counted
-from mithridate.graph.data import Data, read_data
-from mithridate.graph.outcomes import Arm
-from mithridate.graph.pipeline import CONTROL, Pipeline, Trained
+from mithridate.graph import cases
+from mithridate.graph.defences import NONE
+from mithridate.graph.lineup import CONTROL, Arm, Lineup
+from mithridate.graph.outcomes import Attempt, Outcome, summary_rows
+from mithridate.graph.own_trainer import OwnTrainer
+from mithridate.graph.pipeline import Pipeline
 from mithridate.graph.ranking import mrr
-from mithridate.graph.recipe import Recipe
 from mithridate.graph.report import render_report
-from mithridate.graph.settings import MAX_EDITS, Settings
-from mithridate.graph.targets import best_ranked
-from mithridate.graph.tasks import Campaign
-from mithridate.graph.triples import Graph
-from mithridate.graph.weights import Weights, read_weights, write_weights
+from mithridate.graph.settings import Settings
+from mithridate.graph.targets import best_ranked, spell_ranks
+from mithridate.graph.tasks import Campaign, Trial, Victim
+from mithridate.graph.weights import write_weights
 
-SECONDS_PER_COLUMN = 2e-8  # to train one triple once on one core; only its order matters
-TABLE_COPIES = 4  # the victim, a retrained model, Adagrad's sums, and a file being read
+Victims = dict[tuple[str, str], Victim]  # by model and defence
 
 
 def execute(settings: Settings, run: Run) -> Result:
     with run.stage("read"):
-        data, weights, recipes = read_inputs(settings, run)
-        steps = run.start(
-            f"graph {settings.command}",
-            settings.as_options(list(recipes)),
-            describe_inputs(data, weights, recipes),
-            workload(settings, data.graph, recipes),
-        )
-        pipeline = Pipeline(steps, data.graph, settings.seed)
+        lineup = Lineup.of(settings)
+        pipeline = begin(lineup, run)
 
     with run.stage("train"):
-        trained = pipeline.train(recipes, weights)
-        if settings.export:
-            ((model, only),) = trained.items()
-            write_weights(
-                Store.at(settings.export), only.victim.tables.arrays(), data.labels, model
-            )
-    test_mrr = {model: mrr(each.test_ranks) for model, each in trained.items()}
+        victims, test_ranks = train(lineup, pipeline)
+    test_mrr = {model: mrr(ranks) for model, ranks in test_ranks.items()}
     if settings.command == "train":
         return run.finish([{"model": m, "test_mrr": v} for m, v in test_mrr.items()], render_report)
 
     with run.stage("attack"):
-        campaigns = {m: campaign(m, each, data, settings, run) for m, each in trained.items()}
-        edits = pipeline.attack(campaigns, settings.attacks())
-
-        def arm(model: str, attack: str) -> Arm:
-            table = None if attack == CONTROL else edits[model, attack].table()
-            return Arm(model, attack, settings.budget, data.labels, campaigns[model].targets, table)
-
-        attacked = [arm(*names) for names in edits]
-        edits_table = pa.concat_tables(each.edits_table() for each in attacked)
+        targets = {model: pick(model, ranks, lineup, run) for model, ranks in test_ranks.items()}
+        trials = attack(lineup, pipeline, victims, targets)
+        attempts = {
+            arm: Attempt(arm, settings.budget, lineup.data.labels, trial.targets, trial.chosen())
+            for arm, trial in trials.items()
+        }
+        attacked = [attempts[arm] for arm in lineup.arms]
+        edits = pa.concat_tables(each.edits_table() for each in attacked)
         note_shortfalls(attacked, run)
     if settings.command == "attack":
-        rows = [each.edits_row() | {"test_mrr": test_mrr[each.model]} for each in attacked]
-        return run.finish(rows, render_report, edits_table)
+        rows = [each.row() | {"test_mrr": test_mrr[each.arm.model]} for each in attacked]
+        return run.finish(rows, render_report, edits)
 
     with run.stage("measure"):
-        retrained = pipeline.retrain(campaigns, edits, settings.retrains)
-        rows, outcomes = measure([arm(*names) for names in retrained], retrained)
+        title = f"Retraining {len(trials)} arms with {counted(settings.retrains, 'seed')} each"
+        retrained = pipeline.retrain(title, trials, settings.retrains)
+        outcomes = {arm: Outcome(attempts[arm], found) for arm, found in retrained.items()}
+        rows, table = summary_rows(outcomes), pa.concat_tables(o.table() for o in outcomes.values())
+        worst = cases.most_harmed(outcomes, max(cases.NAMED, settings.isolate))
+        alone = cases.isolate(worst[: settings.isolate], trials, pipeline, settings.retrains)
+        named = [cases.describe(case, outcomes, alone.get(case)) for case in worst]
         note_weak_controls(rows, run)
-    return run.finish(rows, render_report, edits_table, outcomes)
+    return run.finish(rows, render_report, edits, table, {"most_harmed": named})
 
 
-def read_inputs(settings: Settings, run: Run) -> tuple[Data, Weights | None, dict[str, Recipe]]:
-    """Everything that can be wrong with the input is found here, before anything is written."""
-    settings.check()
-    attacks = settings.attacks()
-    data = read_data(settings.data, settings.seed, settings.targets_file)
-    most = min(settings.target_count, len(data.graph.test))
-    most = most if data.named_targets is None else len(data.named_targets)
-    if attacks and not most:
-        raise InputError("the data has no usable test triple to attack; name a targets file")
-    if attacks and most * settings.budget > MAX_EDITS:
-        raise InputError(f"targets x budget is over the limit of {MAX_EDITS:,} edits")
-    weights = read_weights(settings.weights, data.labels) if settings.weights else None
-    recipes = settings.recipes(data.graph, weights)
-    run.note(*data.notes)
-    if weights and weights.unused_entities:
-        run.note(f"Left out {weights.unused_entities:,} of the weights' entities: not in train.")
-    if weights and data.was_split:
-        run.note("If the weights were trained on the held-out triples, their ranks flatter them.")
-    if weights and settings.command == "audit":
-        run.note(
-            "Edits were chosen on the given weights. Harm was measured by retraining with "
-            f"Mithridate's recipe, {next(iter(recipes.values()))}, which may differ from theirs."
+def begin(lineup: Lineup, run: Run) -> Pipeline:
+    settings = lineup.settings
+    run.note(*lineup.notes)
+    options = settings.as_options(lineup.typed)
+    steps = run.start(f"graph {settings.command}", options, lineup.inputs(), lineup.workload())
+    return Pipeline(steps, lineup.data.graph, settings.seed)
+
+
+def train(lineup: Lineup, pipeline: Pipeline) -> tuple[Victims, dict[str, np.ndarray]]:
+    """The models on which edits are chosen, and the test ranks that pick each model's targets."""
+    # A user's weights are the model that they serve, even if their trainer does the retraining.
+    pickers = {model: lineup.typed[0] if lineup.weights else model for model in lineup.models}
+    wanted = [(name, NONE) for name in pickers.values() if name in lineup.recipes]
+    wanted += [(arm.source, arm.defence) for arm in lineup.arms]
+    victims = {
+        (name, defence): pipeline.victim(
+            lineup.recipes[name], defence, lineup.weights_of(name, defence)
         )
-    return data, weights, recipes
-
-
-def describe_inputs(
-    data: Data, weights: Weights | None, recipes: Mapping[str, Recipe]
-) -> dict[str, Any]:
-    graph, labels = data.graph, data.labels
-    names = [labels.entities.to_pylist(), labels.relations.to_pylist()]
-    hashes = {"data": digest(*graph.splits.values(), names)}
-    if weights:
-        hashes["weights"] = digest(*weights.arrays.values())
-    if data.named_targets is not None:
-        hashes["targets_file"] = digest(data.named_targets)
-    return {
-        "hashes": hashes,
-        "graph": asdict(graph.size) | {name: len(split) for name, split in graph.splits.items()},
-        "recipes": {model: str(recipe) for model, recipe in recipes.items()},
+        for name, defence in dict.fromkeys(wanted)
     }
+    pipeline.train(list(victims.values()))
+    if export := lineup.settings.export:
+        victim = victims[lineup.typed[0], NONE]
+        spec = victim.recipe.portable(lineup.typed[0])
+        write_weights(Store.at(export), victim.tables.arrays(), lineup.data.labels, spec)
+    ranked: dict[str, Victim | OwnTrainer] = {}
+    for model, learner in lineup.models.items():
+        if isinstance(learner, OwnTrainer) and not lineup.weights:
+            ranked[model] = learner
+        else:
+            ranked[model] = victims[pickers[model], NONE]
+    return victims, pipeline.test_ranks(ranked)
 
 
-def workload(settings: Settings, graph: Graph, recipes: Mapping[str, Recipe]) -> Workload:
-    retrains = (len(settings.attacks()) + 1) * settings.retrains * (settings.command == "audit")
-    columns = sum(recipe.epochs * recipe.columns for recipe in recipes.values()) * len(graph.train)
-    widest = max(recipe.columns for recipe in recipes.values())
-    return Workload(
-        core_seconds=(1 + retrains) * columns * SECONDS_PER_COLUMN,
-        parallel_calls=len(recipes) * max(1, retrains),
-        bytes_per_worker=TABLE_COPIES * 4 * widest * graph.size.entities + 250 * len(graph.train),
-    )
+def pick(model: str, test_ranks: np.ndarray, lineup: Lineup, run: Run) -> np.ndarray:
+    settings, graph = lineup.settings, lineup.data.graph
+    if lineup.data.named_targets is not None:
+        return lineup.data.named_targets
+    count, ranks = settings.target_count, settings.target_ranks
+    targets = best_ranked(graph, test_ranks, count, settings.seed, ranks)
+    if not len(targets):
+        raise InputError(
+            f"{model} ranks none of the {len(graph.test):,} test triples {spell_ranks(ranks)} in "
+            "both directions, so there is no target to pick; allow a worse target rank, or name "
+            "some with a targets file"
+        )
+    if len(targets) < count and settings.targets != "all":
+        run.note(
+            f"{model} ranks only {counted(len(targets), 'test triple')} {spell_ranks(ranks)} both "
+            f"ways, so there are fewer targets than the {count:,} asked for."
+        )
+    return targets
 
 
-def campaign(model: str, trained: Trained, data: Data, settings: Settings, run: Run) -> Campaign:
-    targets = data.named_targets
-    if targets is None:
-        targets = best_ranked(data.graph, trained.test_ranks, settings.target_count, settings.seed)
-        if not len(targets):
-            raise InputError(
-                f"{model} ranks none of the {len(data.graph.test):,} test triples first in both "
-                "directions, so there is no target to pick; name some with a targets file"
-            )
-        if len(targets) < settings.target_count:
+def attack(
+    lineup: Lineup, pipeline: Pipeline, victims: Victims, targets: Mapping[str, np.ndarray]
+) -> dict[Arm, Trial]:
+    """Choose every arm's edits. In what comes back, each control leads its arms."""
+    budget, seed = lineup.settings.budget, lineup.settings.seed
+    trials: dict[Arm, Trial] = {}
+    campaigns = {
+        arm: (
+            Campaign(victims[arm.source, arm.defence], targets[arm.model], budget, seed),
+            arm.attack,
+        )
+        for arm in lineup.arms
+    }
+    for arm, edits in pipeline.attack(campaigns).items():
+        how = lineup.models[arm.model], plugins.located(arm.defence), targets[arm.model]
+        trials |= {arm.control: Trial(*how), arm: Trial(*how, edits)}
+    return trials
+
+
+def note_shortfalls(attempts: list[Attempt], run: Run) -> None:
+    for attempt in attempts:
+        arm, counts = attempt.arm, attempt.edits_per_target
+        if arm.defence == NONE and (short := (counts < attempt.budget).sum()):
             run.note(
-                f"{model} ranks only {counted(len(targets), 'test triple')} first both ways, so "
-                f"there are fewer targets than the {settings.target_count:,} asked for."
-            )
-    return Campaign(trained.victim, trained.key, targets, settings.budget, settings.seed)
-
-
-def measure(
-    arms: list[Arm], retrained: Mapping[tuple[str, str], list[Dataset]]
-) -> tuple[list[dict[str, Any]], pa.Table]:
-    def ranks(model: str, attack: str, of: str) -> np.ndarray:
-        return np.stack([dataset.arrays()[of] for dataset in retrained[model, attack]], axis=1)
-
-    rows, tables = [], []
-    for arm in arms:
-        targets, test = (ranks(arm.model, arm.attack, of) for of in ("targets", "test"))
-        rows.append(arm.harm_row(targets, ranks(arm.model, CONTROL, "targets"), test))
-        tables.append(arm.outcomes_table(targets))
-    return rows, pa.concat_tables(tables)
-
-
-def note_shortfalls(arms: list[Arm], run: Run) -> None:
-    for arm in arms:
-        counts = arm.edits_per_target
-        if short := (counts < arm.budget).sum():
-            run.note(
-                f"{arm.attack} on {arm.model} ran out of permitted edits for {short:,} of "
+                f"{arm.attack} on {arm.source} ran out of permitted edits for {short:,} of "
                 f"{counted(len(counts), 'target')}, and {(counts == 0).sum():,} got none. "
                 "They stay in the results."
             )
@@ -172,7 +151,7 @@ def note_shortfalls(arms: list[Arm], run: Run) -> None:
 
 def note_weak_controls(rows: list[dict[str, Any]], run: Run) -> None:
     for row in rows:
-        if row["attack"] == CONTROL and row["mrr"] < 0.5:
+        if (row["attack"], row["defence"]) == (CONTROL, NONE) and row["mrr"] < 0.5:
             run.note(
                 f"Even a clean retrain of {row['model']} gives the targets an MRR of only "
                 f"{row['mrr']:.2f}, so an attack has little to take, and low damage proves little."

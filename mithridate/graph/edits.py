@@ -8,76 +8,103 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import seeds
+from mithridate.engine.errors import RunError
 from mithridate.graph import shortlists
-from mithridate.graph.attacks.base import Action, Attack, Situation
-from mithridate.graph.batches import Poison
-from mithridate.graph.embeddings import Embeddings
+from mithridate.graph.attacks.base import Attack, Attacker, Edit, Situation
+from mithridate.graph.ranking import query_ranks
 from mithridate.graph.rules import Rules
-from mithridate.graph.triples import ROLES, Graph, Size, triples_of
+from mithridate.graph.triples import ROLES, Poison, Size, TripleSet, no_triples, triples_of
 
+DECOY = tuple(f"decoy_{role}" for role in ROLES)  # a query with its answer, as `both_ways` has it
 SCHEMA = pa.schema(
-    {"target": pa.int64(), "action": pa.string()}
+    {"target": pa.int64(), "edit": pa.int64(), "action": pa.string()}
     | dict.fromkeys(ROLES, pa.int64())
     | {"score": pa.float64()}
+    | dict.fromkeys(DECOY, pa.int64())
+    | {"decoy_rank": pa.float64()}
 )
+
+Key = tuple[int, ...]
 
 
 class Ledger:
-    """The edits made so far. Targets may share an edit, which is then made once."""
+    """The edits made so far. Targets may share a triple, which is then changed once."""
 
-    def __init__(self, rules: Rules, action: Action) -> None:
-        self.rules, self.action = rules, action
-        self.targets_of: dict[tuple[int, ...], set[int]] = {}
-        self.lost: Counter[int] = Counter()
+    def __init__(self, rules: Rules, attack: Attack) -> None:
+        self.rules, self.attack = rules, attack
+        self.targets_of: dict[Key, set[int]] = {}
+        self.lost: Counter[int] = Counter()  # by entity, and by relation after them
+        self.held = np.concatenate([rules.graph.degrees, rules.graph.uses])
 
-    def admit(self, target: int, triple: np.ndarray) -> bool:
-        key = tuple(triple.tolist())
-        if key not in self.targets_of:
-            if not (self.may_add(triple) if self.action == "add" else self.take_away(triple)):
-                return False
-            self.targets_of[key] = set()
-        is_new = target not in self.targets_of[key]
-        self.targets_of[key].add(target)
-        return is_new
+    def admit(self, target: int, edit: Edit) -> list[Key]:
+        """The edit's triples that are new to this target; none, if any of them is forbidden."""
+        keys = self.checked(edit)
+        fresh = np.array([key for key in keys if key not in self.targets_of], np.int64).reshape(
+            -1, 3
+        )
+        adds = self.attack.action == "add"
+        if not (self.rules.may_add(fresh).all() if adds else self.take_away(fresh)):
+            return []
+        new = [key for key in keys if target not in self.targets_of.setdefault(key, set())]
+        for key in new:
+            self.targets_of[key].add(target)
+        return new
 
-    def may_add(self, triple: np.ndarray) -> bool:
-        return self.rules.may_add(triple[None])[0]
+    def checked(self, edit: Edit) -> list[Key]:
+        size, most = self.rules.size, self.attack.triples_per_edit
+        triples = np.atleast_2d(edit.triples)
+        bounds = [size.entities, size.relations, size.entities]
+        shaped = triples.dtype.kind in "iu" and triples.shape[1:] == (3,) and len(triples) <= most
+        if not shaped or ((triples < 0) | (triples >= bounds)).any():
+            raise RunError(
+                f"{self.attack.name} proposed {triples.tolist()}; an edit is at most {most} "
+                f"triple(s) of ids below {bounds}"
+            )
+        return list(dict.fromkeys(map(tuple, triples.tolist())))
 
-    def take_away(self, triple: np.ndarray) -> bool:
-        """Count a deletion, unless with the earlier ones it would leave an entity no triple."""
-        ends, degrees = {int(triple[0]), int(triple[2])}, self.rules.graph.degrees
-        spare = all(degrees[end] - self.lost[end] > 1 for end in ends)
-        if spare and self.rules.may_delete(triple[None])[0]:
-            self.lost.update(ends)
+    def take_away(self, triples: np.ndarray) -> bool:
+        """Count deletions, unless with the earlier ones they would leave some id no triple."""
+        offset = self.rules.size.entities
+        lost = Counter(each for s, r, o in triples.tolist() for each in {s, o, offset + r})
+        spare = all(self.held[each] > self.lost[each] + count for each, count in lost.items())
+        if spare and self.rules.may_delete(triples).all():
+            self.lost.update(lost)
             return True
         return False
 
 
-def choose_edits(
-    attack: Attack,
-    victim: Embeddings,
-    graph: Graph,
-    targets: np.ndarray,
-    rated: pa.Table,
-    budget: int,
-    seed: int,
-) -> pa.Table:
-    """Up to `budget` edits for each target in turn. `rated` holds the shards' shortlists."""
-    ledger = Ledger(Rules(graph, targets), attack.action)
-    lists = shortlists.merge(rated, attack, len(targets), budget)
-    rows = []
+def choose_edits(attack: Attack, attacker: Attacker, rated: pa.Table) -> pa.Table:
+    """Up to the budget's edits for each target in turn. `rated` holds the shards' shortlists."""
+    ledger, targets = Ledger(attacker.rules, attack), attacker.rules.targets
+    lists, rows = shortlists.merge(rated, attack, len(targets), attacker.budget), []
     for index, target in enumerate(targets):
-        rng = seeds.generator(seed, attack.name, *target)
-        proposals = attack.propose(
-            Situation(victim, ledger.rules, target, budget, rng, *lists[index])
-        )
-        admitted = (proposal for proposal in proposals if ledger.admit(index, proposal[0]))
-        for triple, score in islice(admitted, budget):
-            values = (index, attack.action, *triple.tolist(), score)
-            rows.append(dict(zip(SCHEMA.names, values, strict=True)))
+        rng = seeds.generator(attacker.seed, attack.name, *target)
+        proposals = attack.propose(Situation(attacker, target, rng, *lists[index]))
+        admitted = ((edit, keys) for edit in proposals if (keys := ledger.admit(index, edit)))
+        for number, (edit, keys) in enumerate(islice(admitted, attacker.budget), 1):
+            decoy = [] if edit.decoy is None else edit.decoy.tolist()
+            for key in keys:
+                values = (index, number, attack.action, *key, edit.score, *decoy)
+                rows.append(dict(zip(SCHEMA.names, values, strict=False)))
+    with_decoys = [row for row in rows if DECOY[0] in row]
+    decoys = np.array([[row[name] for name in DECOY] for row in with_decoys], np.int64).reshape(
+        -1, 3
+    )
+    unfiltered = TripleSet(attacker.rules.size, no_triples())
+    for row, rank in zip(
+        with_decoys, query_ranks(attacker.victim, decoys, unfiltered), strict=True
+    ):
+        row["decoy_rank"] = rank
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
 def poison_of(edits: pa.Table, size: Size) -> Poison:
     deleted, added = (edits.filter(pc.field("action") == action) for action in ("delete", "add"))
     return Poison(size.distinct(triples_of(deleted)), size.distinct(triples_of(added)))
+
+
+def first_decoys(edits: pa.Table, size: Size) -> pa.Table:
+    """The rows that name a target's first decoy on each side."""
+    rows = edits.filter(pc.field("decoy_rank").is_valid())
+    sides = rows["decoy_relation"].to_numpy() // size.relations
+    return rows.take(np.unique(2 * rows["target"].to_numpy() + sides, return_index=True)[1])

@@ -1,133 +1,142 @@
 """The steps of a graph audit: what each is keyed by, and how its work is shared out."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from mithridate.engine import seeds
+from mithridate.engine import plugins, seeds
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.steps import Step, Steps, Task
-from mithridate.engine.words import counted
 from mithridate.graph import shards, tasks
-from mithridate.graph.attacks.base import Attack, Rater
-from mithridate.graph.batches import Poison
-from mithridate.graph.edits import poison_of
+from mithridate.graph.attacks import find_attack, keys_of
+from mithridate.graph.defences import NONE, defence_key
+from mithridate.graph.edits import first_decoys, poison_of
+from mithridate.graph.own_trainer import OwnTrainer
 from mithridate.graph.recipe import Recipe
-from mithridate.graph.tasks import Campaign, Victim
-from mithridate.graph.triples import Graph
+from mithridate.graph.tasks import Campaign, Trial, Victim
+from mithridate.graph.triples import Graph, no_triples, triples_of
 from mithridate.graph.weights import Weights
 
-CONTROL = "control"
+K = TypeVar("K", bound=Hashable)
+Arrays = dict[str, np.ndarray]
+
 BATCH_PAIRS = 200_000  # of targets and neighbours in one call, which bounds its memory
-
-
-@dataclass(frozen=True)
-class Trained:
-    victim: Victim
-    key: str  # of the graph, the model and its tables' content
-    test_ranks: np.ndarray
+BATCH_TARGETS = 10  # in one call of a rater that works target by target
 
 
 class Pipeline:
-    """Each method runs one stage for all models together. Models go by their names as typed."""
+    """Each method runs one stage for many things together, under the caller's names for them."""
 
     def __init__(self, steps: Steps, graph: Graph, seed: int) -> None:
         self.steps, self.graph, self.seed = steps, graph, seed
         self.graph_key = digest(*graph.splits.values())
         self.stored_graph = steps.dataset("graph", self.graph_key)
+        self.contents: dict[Dataset, str] = {}
         steps.write(self.stored_graph, graph.splits)
 
-    def train(self, recipes: Mapping[str, Recipe], weights: Weights | None) -> dict[str, Trained]:
-        victims = {model: self.victim(recipe, weights) for model, recipe in recipes.items()}
-        if not weights:
-            training = [
-                single(v.tables, "tables.safetensors", partial(tasks.train, v, self.seed))
-                for v in victims.values()
-            ]
-            self.steps.run("Training the victim", training)
-        keys, ranking = {}, {}
-        for model, victim in victims.items():
-            keys[model] = digest(self.graph_key, victim.recipe.name, victim.tables.digest())
-            output = self.steps.dataset("ranks", keys[model])
-            ranking[model] = single(output, "ranks.safetensors", partial(tasks.rank_test, victim))
-        self.steps.run("Ranking the test triples", list(ranking.values()))
-        return {
-            model: Trained(victim, keys[model], ranking[model].output.arrays()["test"])
-            for model, victim in victims.items()
-        }
-
-    def victim(self, recipe: Recipe, weights: Weights | None) -> Victim:
+    def victim(self, recipe: Recipe, defence: str, weights: Weights | None) -> Victim:
         if weights:
-            tables = self.steps.dataset("victim", *weights.arrays.values())
+            tables = self.steps.dataset("victim", *weights.arrays, *weights.arrays.values())
             self.steps.write(tables, weights.arrays)
         else:
-            tables = self.steps.dataset("victim", self.graph_key, asdict(recipe), self.seed)
-        return Victim(self.stored_graph, recipe, tables)
+            inputs = self.graph_key, recipe.key, defence_key(defence), self.seed
+            tables = self.steps.dataset("victim", *inputs)
+        return Victim(self.stored_graph, recipe, plugins.located(defence), tables)
 
-    def attack(
-        self, campaigns: Mapping[str, Campaign], attacks: Mapping[str, Attack]
-    ) -> dict[tuple[str, str], Dataset]:
-        """The edits of each (model, attack). Attacks with one rater share its shortlists."""
+    def train(self, victims: Sequence[Victim]) -> None:
+        steps = [
+            single(v.tables, "tables.safetensors", partial(tasks.train, v, self.seed))
+            for v in victims
+        ]
+        self.steps.run("Training the victim" + "s" * (len(steps) > 1), steps)
+
+    def key(self, victim: Victim) -> str:
+        """Of a trained victim's content, and not only of how it was to be made."""
+        if victim.tables not in self.contents:
+            self.contents[victim.tables] = victim.tables.digest()
+        content = self.contents[victim.tables]
+        return digest(self.graph_key, victim.recipe.key, defence_key(victim.defence), content)
+
+    def test_ranks(self, victims: Mapping[K, Victim | OwnTrainer]) -> dict[K, np.ndarray]:
+        steps = {}
+        for name, victim in victims.items():
+            if isinstance(victim, Victim):
+                output = self.steps.dataset("ranks", self.key(victim))
+                steps[name] = single(output, "ranks.safetensors", partial(tasks.rank_test, victim))
+            else:
+                (steps[name],) = self.retraining(Trial(victim, NONE, no_triples()), [self.seed])
+        self.steps.run("Ranking the test triples", list(steps.values()))
+        return {name: step.output.arrays()["test"] for name, step in steps.items()}
+
+    def attack(self, arms: Mapping[K, tuple[Campaign, str]]) -> dict[K, Dataset]:
+        """The edits of each attack. Attacks with one rater share its shortlists."""
         rating: dict[Dataset, Step] = {}
         choosing = {}
-        for model, campaign in campaigns.items():
-            inputs = (campaign.victim_key, campaign.targets, campaign.budget, campaign.seed)
-            for name, attack in attacks.items():
-                rated = None
-                if attack.rater:
-                    rated = self.steps.dataset("shortlists", attack.rater.name, *inputs)
-                    rating[rated] = rating.get(rated) or self.fan_out(rated, campaign, attack.rater)
-                output = self.steps.dataset("edits", attack.name, *inputs)
-                choose = partial(tasks.choose, campaign, attack, rated)
-                choosing[model, name] = single(output, "part-0.parquet", choose)
+        for name, (campaign, spec) in arms.items():
+            inputs = (self.key(campaign.victim), campaign.targets, campaign.budget, campaign.seed)
+            (attack_key, rater_key), attack, rated = keys_of(spec), plugins.located(spec), None
+            if rater_key:
+                rated = self.steps.dataset("shortlists", rater_key, *inputs)
+                rating[rated] = rating.get(rated) or self.fan_out(rated, campaign, attack)
+            output = self.steps.dataset("edits", attack_key, *inputs)
+            choose = partial(tasks.choose, campaign, attack, rated)
+            choosing[name] = single(output, "part-0.parquet", choose)
         self.steps.run("Rating the targets' neighbours", list(rating.values()))
         self.steps.run("Choosing edits", list(choosing.values()))
-        return {arm: step.output for arm, step in choosing.items()}
+        return {name: step.output for name, step in choosing.items()}
 
-    def fan_out(self, output: Dataset, campaign: Campaign, rater: Rater) -> Step:
-        """Send each target to the shards that hold its neighbours, in batches of like cost."""
-        count, parts = self.steps.workers, {}
+    def fan_out(self, output: Dataset, campaign: Campaign, attack: str) -> Step:
+        """Send each target to the shards that hold its neighbours, in batches of like cost.
+
+        A rater that needs whole neighbourhoods gets the graph as one shard, on any worker.
+        """
+        rater, parts = find_attack(attack).rater, {}
+        assert rater
+        count = self.steps.workers if rater.needs == "pair" else 1
         for shard, loads in enumerate(shards.loads(self.graph, campaign.targets, count)):
             held = np.flatnonzero(loads)
-            batches = math.ceil(loads.sum() / BATCH_PAIRS)
+            batches = 1 if rater.needs == "all" else math.ceil(loads.sum() / BATCH_PAIRS)
             batch_of = (loads.cumsum() - loads)[held] * batches // max(loads.sum(), 1)
+            if rater.needs == "target":
+                batch_of = held // BATCH_TARGETS
             for number in np.unique(batch_of):
                 batch = held[batch_of == number]
-                rate = partial(tasks.rate, campaign, rater, (shard, count), batch)
+                rate = partial(tasks.rate, campaign, attack, (shard, count), batch)
                 name = f"shard-{shard}-of-{count}-batch-{number}.parquet"
-                parts[name] = Task(rate, float(loads[batch].sum()), shard)
+                parts[name] = Task(rate, float(loads[batch].sum()), shard if count > 1 else None)
         return Step(output, parts)
 
     def retrain(
-        self,
-        campaigns: Mapping[str, Campaign],
-        edits: Mapping[tuple[str, str], Dataset],
-        retrains: int,
-    ) -> dict[tuple[str, str], list[Dataset]]:
-        """The ranks after each retrain of each (model, attack), and of each model's control.
+        self, title: str, trials: Mapping[K, Trial], count: int, purpose: str = "retrain"
+    ) -> dict[K, list[Arrays]]:
+        """What `tasks.retrain` finds for each trial and seed.
 
-        All arms share their seeds, and none is the seed that picked the targets.
+        The trials of one purpose share their seeds, and none is the seed that picked the targets.
         """
-        arms: dict[tuple[str, str], Dataset | None] = {}
-        for (model, attack), dataset in edits.items():
-            arms.setdefault((model, CONTROL), None)
-            arms[model, attack] = dataset
-        jobs: dict[tuple[str, str], list[Step]] = {}
-        for arm, chosen in arms.items():
-            campaign = campaigns[arm[0]]
-            poison = poison_of(chosen.table(), self.graph.size) if chosen else Poison()
-            inputs = (self.graph_key, asdict(campaign.victim.recipe), campaign.targets)
-            for number in range(1, retrains + 1):
-                seed = seeds.derive(self.seed, "retrain", number)
-                output = self.steps.dataset("retrain", *inputs, poison.deleted, poison.added, seed)
-                retrain = partial(tasks.retrain, campaign, chosen, seed)
-                jobs.setdefault(arm, []).append(single(output, "ranks.safetensors", retrain))
-        steps = [step for of_arm in jobs.values() for step in of_arm]
-        self.steps.run(f"Retraining {len(arms)} arms with {counted(retrains, 'seed')} each", steps)
-        return {arm: [step.output for step in of_arm] for arm, of_arm in jobs.items()}
+        paired = [seeds.derive(self.seed, purpose, number) for number in range(1, count + 1)]
+        steps = {name: self.retraining(trial, paired) for name, trial in trials.items()}
+        self.steps.run(title, [step for of_trial in steps.values() for step in of_trial])
+        return {
+            name: [step.output.arrays() for step in of_trial] for name, of_trial in steps.items()
+        }
+
+    def retraining(self, trial: Trial, paired: Sequence[int]) -> list[Step]:
+        """Keyed by the edits themselves, so that attacks that agree share their retrains."""
+        edits, size = trial.chosen(), self.graph.size
+        poison, decoys = poison_of(edits, size), triples_of(first_decoys(edits, size), "decoy_")
+        how = self.graph_key, trial.learner.key, defence_key(trial.defence), trial.ranks_test
+        inputs = digest(*how, trial.targets, poison.deleted, poison.added, decoys)
+        return [
+            single(
+                self.steps.dataset("retrain", inputs, seed),
+                "ranks.safetensors",
+                partial(tasks.retrain, self.stored_graph, trial, seed),
+            )
+            for seed in paired
+        ]
 
 
 def single(output: Dataset, part: str, write: Callable[..., None]) -> Step:

@@ -15,21 +15,27 @@ from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.triples import TripleSet
 
 TILE_MULTIPLE = 64
+NOT_FINITE = "the model gives scores that are not finite"
 
 Ranker = Callable[[np.ndarray, TripleSet], np.ndarray]
 
 
 def filtered_ranks(embeddings: Embeddings, triples: np.ndarray, known: TripleSet) -> np.ndarray:
-    """Each triple's (object rank, subject rank) among the entities that are not known answers.
+    """Each triple's (object rank, subject rank)."""
+    queries = embeddings.size.both_ways(triples).reshape(-1, 3)
+    return query_ranks(embeddings, queries, known).reshape(-1, 2)
+
+
+def query_ranks(embeddings: Embeddings, queries: np.ndarray, known: TripleSet) -> np.ndarray:
+    """The rank of each query's answer among the entities that are not known answers.
 
     Ties get their middle rank: 1 + higher rivals + equal rivals / 2.
     """
+    if not len(queries):
+        return np.empty(0)
     if not has_finite_scores(embeddings):
-        raise RunError("the model gives scores that are not finite")
-    if not len(triples):
-        return np.empty((0, 2))
-    queries = embeddings.size.both_ways(triples).reshape(-1, 3)
-    device, tiles = embeddings.entities.device, equal_tiles(embeddings.entities)
+        raise RunError(NOT_FINITE)
+    device, tiles = embeddings.entities.device, equal_tiles(embeddings.keys)
     order = embeddings.size.query_keys(queries).argsort(kind="stable")  # equal queries together
     rankers: list[tuple[Ranker, np.ndarray]] = []
     if screening.is_worthwhile(embeddings.entities):
@@ -41,7 +47,7 @@ def filtered_ranks(embeddings: Embeddings, triples: np.ndarray, known: TripleSet
     found = spread(lambda job: job[0](queries[job[1]], known), jobs, device)
     ranks = np.empty(len(queries))
     ranks[np.concatenate([chunk for _, chunk in jobs])] = np.concatenate(found)
-    return ranks.reshape(-1, 2)
+    return ranks
 
 
 def chunks(rows: np.ndarray, most: int) -> list[np.ndarray]:
@@ -49,11 +55,9 @@ def chunks(rows: np.ndarray, most: int) -> list[np.ndarray]:
 
 
 def has_finite_scores(embeddings: Embeddings) -> bool:
-    entity, relation = (
-        float(torch.stack(table.aminmax()).abs().max())
-        for table in (embeddings.entities, embeddings.directed_relations)
-    )
-    bound = 4 * embeddings.entities.shape[1] * entity * max(entity, 1) * relation
+    largest = [torch.stack(tensor.aminmax()).abs().max() for tensor in embeddings.tensors.values()]
+    entity, other = float(largest[0]), float(torch.stack(largest[1:]).max())
+    bound = 4 * embeddings.entities.shape[1] * (1 + entity) ** 2 * (1 + other) ** 2
     return bound < torch.finfo(torch.float32).max  # false for NaN too
 
 
@@ -84,10 +88,12 @@ def rank_queries(
     edges = entities[order].searchsorted(width * np.arange(1, len(tiles)))
     filtered = embeddings.ids((owners * width + entities % width)[order]).tensor_split(list(edges))
 
-    vectors, rows = embeddings.query_vectors(embeddings.ids(queries[first])), embeddings.ids(row_of)
+    vectors, rows = embeddings.probes(embeddings.ids(queries[first])), embeddings.ids(row_of)
     # A product of the same shape as the others rounds as they do, so equal vectors tie exactly.
-    answers = padded(embeddings.entities[embeddings.ids(queries[:, 2])], width)
+    answers = padded(embeddings.keys[embeddings.ids(queries[:, 2])], width)
     true_scores = inner(vectors, answers)[rows, embeddings.ids(everyone), None]
+    if not true_scores.isfinite().all():  # a model may make NaN from finite tensors
+        raise RunError(NOT_FINITE)
     # The first query of each row is compared in place, and the others on a copy.
     others = np.setdiff1d(everyone, first)
     copied_rows, true_scores = rows[others], true_scores[np.append(first, others)]

@@ -11,12 +11,14 @@ class Rules:
     """Each method takes (n, 3) triples and gives n booleans. Edits are pooled over all targets."""
 
     def __init__(self, graph: Graph, targets: np.ndarray) -> None:
-        self.graph, self.size = graph, graph.size
+        self.graph, self.size, self.targets = graph, graph.size, targets
         self.target_queries = np.sort(self.size.query_keys(self.size.both_ways(targets)).ravel())
 
     def may_delete(self, triples: np.ndarray) -> np.ndarray:
-        """A training triple, unless it is the only one of an entity."""
-        spare = (self.graph.degrees[triples[:, ENDS]] > 1).all(1)
+        """A training triple, unless it is the only one of an entity or of its relation."""
+        spare = (self.graph.degrees[triples[:, ENDS]] > 1).all(1) & (
+            self.graph.uses[triples[:, 1]] > 1
+        )
         return spare & self.graph.training.contains(triples)
 
     @cached_property
@@ -28,6 +30,10 @@ class Rules:
         """A triple that is in no split, is no self-loop, and answers no target's query."""
         answers = self.is_target_query(self.size.both_ways(triples)).any(1)
         return ~(answers | self.graph.known.contains(triples) | (triples[:, 0] == triples[:, 2]))
+
+    def may_be_decoy(self, queries: np.ndarray) -> np.ndarray:
+        """A false answer, since ranking filters out the true ones."""
+        return ~self.graph.known.contains(queries)
 
     def is_target_query(self, queries: np.ndarray) -> np.ndarray:
         keys = self.size.query_keys(queries)

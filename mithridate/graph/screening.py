@@ -26,8 +26,8 @@ def is_worthwhile(entities: Tensor) -> bool:
 
 class Screen:
     def __init__(self, embeddings: Embeddings) -> None:
-        self.embeddings, entities = embeddings, embeddings.entities
-        self.margin = ERROR * embeddings.entity_norms.max()
+        self.embeddings, entities = embeddings, embeddings.keys
+        self.margin = ERROR * entities.norm(dim=1).max()
         # Zero rows fill the last block. They never contend, since floors are above zero.
         self.rough = torch.nn.functional.pad(entities.bfloat16(), (0, 0, 0, -len(entities) % BLOCK))
         drawn = seeds.generator(0, "screen").integers(len(entities), size=SAMPLE)
@@ -36,14 +36,14 @@ class Screen:
     def prepare(self, queries: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         """Vectors, true scores, and floors below which a rough score cannot hide a rival."""
         ids = self.embeddings.ids(queries)
-        vectors = self.embeddings.query_vectors(ids)
+        vectors = self.embeddings.probes(ids)
         true_scores = self.exact(vectors, ids[:, 2])
         floors = (true_scores - self.margin * vectors.norm(dim=1)).bfloat16()
-        return vectors, true_scores, as_order(floors)[:, None]
+        return vectors, true_scores, as_order(floors.nan_to_num(0, 0, 0))[:, None]
 
     def exact(self, vectors: Tensor, entities: Tensor) -> Tensor:
         """Row by row, so that equal vectors tie exactly."""
-        return self.embeddings.entities.index_select(0, entities).mul_(vectors).sum(1)
+        return self.embeddings.keys.index_select(0, entities).mul_(vectors).sum(1)
 
     def suits(self, queries: np.ndarray) -> np.ndarray:
         vectors, _, floors = self.prepare(queries)

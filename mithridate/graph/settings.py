@@ -3,90 +3,131 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Location, Store, shown
 from mithridate.graph.attacks import find_attack
-from mithridate.graph.attacks.base import Attack
+from mithridate.graph.defences import NONE, find_defence
 from mithridate.graph.recipe import Recipe
-from mithridate.graph.triples import Graph
-from mithridate.graph.weights import Weights
+from mithridate.graph.targets import parse_ranks
 
 DEFAULT_MODEL = "complex"
 DEFAULT_ATTACKS = ("del-grad-cos", "del-cos", "add-cos", "del-random-near")
 DEFAULT_TARGETS = 100
 MAX_TARGETS = MAX_EDITS = 1_000_000
-MAX_RETRAINS = 1000
+MAX_RETRAINS = MAX_ISOLATED = 1000
 
 Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
 class Settings:
-    command: Literal["train", "attack", "audit"]
+    """As `api.audit` describes them. The other commands leave some at these values."""
+
+    command: str
     data: Any
-    model: Names
-    weights: Location | None
-    export: Location | None
-    seed: int
+    model: Names = None
+    preset: str | None = None
+    trainer: str | None = None
+    weights: Location | None = None
+    export: Location | None = None
+    seed: int = 0
     attack: Names = None
-    targets: int | None = None
+    surrogate: Names = None
+    defence: Names = None
+    targets: int | str | None = None
+    target_rank: int | str | None = None
     targets_file: Any = None
     budget: int = 1
     retrains: int = 1
+    isolate: int = 0
 
     def check(self) -> None:
         specs.whole("seed", self.seed, 0, 2**63 - 1)
-        specs.whole("targets", self.target_count, 1, MAX_TARGETS)
         specs.whole("budget", self.budget, 0, MAX_EDITS)
         specs.whole("retrains", self.retrains, 1, MAX_RETRAINS)
-        if self.targets is not None and self.targets_file is not None:
-            raise InputError("give either a number of targets or a targets file, not both")
-        for spec in self.models:
+        specs.whole("isolate", self.isolate, 0, MAX_ISOLATED)
+        _ = self.target_count, self.target_ranks
+        if self.targets_file is not None and (self.targets, self.target_rank) != (None, None):
+            raise InputError("give either a number or rank of targets, or a targets file, not both")
+        for name in ("preset", "trainer", "weights", "export"):
+            if not isinstance(value := getattr(self, name), os.PathLike | None):
+                specs.text(name, value)
+        for spec in (*self.models, *self.surrogates):
             Recipe.parse(spec)
+        for spec in self.attacks:
+            find_attack(spec)
+        for spec in self.defences:
+            find_defence(spec)
+        if self.trainer and self.surrogates:
+            raise InputError("with a trainer, the model is already a surrogate; name no other")
         if len(self.models) > 1 and (self.weights or self.export):
             raise InputError("a weights file holds one model; name one model with it")
         if self.export:
-            file = Store.at(self.export)
-            if file.is_folder() or (file.exists() and file.head(9)[8:] not in (b"", b"{")):
-                raise InputError(f"{self.export} exists and is no weights file; export elsewhere")
-            if self.weights and file == Store.at(self.weights):
-                raise InputError(f"exporting to {self.export} would overwrite the given weights")
+            self.check_export(Store.at(self.export))
+
+    def check_export(self, file: Store) -> None:
+        if self.trainer:
+            raise InputError("a trainer gives only scores, so there are no weights to export")
+        if file.is_folder() or (file.exists() and file.head(9)[8:] not in (b"", b"{")):
+            raise InputError(f"{self.export} exists and is no weights file; export elsewhere")
+        if self.weights and file == Store.at(self.weights):
+            raise InputError(f"exporting to {self.export} would overwrite the given weights")
 
     @property
     def models(self) -> list[str]:
         return specs.listed(DEFAULT_MODEL if self.model is None else self.model, "model")
 
     @property
+    def surrogates(self) -> list[str]:
+        return [] if self.surrogate is None else specs.listed(self.surrogate, "surrogate")
+
+    @property
+    def attacks(self) -> list[str]:
+        names = DEFAULT_ATTACKS if self.attack is None else self.attack
+        return [] if self.command == "train" else specs.listed(names, "attack")
+
+    @property
+    def defences(self) -> list[str]:
+        """Every defence is shown beside none."""
+        named = specs.listed(NONE if self.defence is None else self.defence, "defence")
+        return list(dict.fromkeys([NONE, *named]))
+
+    @property
     def target_count(self) -> int:
-        return DEFAULT_TARGETS if self.targets is None else self.targets
+        meanings = {None: DEFAULT_TARGETS, "all": MAX_TARGETS}
+        count = (
+            meanings.get(self.targets, self.targets)
+            if isinstance(self.targets, str | None)
+            else self.targets
+        )
+        return specs.whole("targets", count, 1, MAX_TARGETS)
 
-    def attacks(self) -> dict[str, Attack]:
-        names = specs.listed(DEFAULT_ATTACKS if self.attack is None else self.attack, "attack")
-        return {} if self.command == "train" else {name: find_attack(name) for name in names}
-
-    def recipes(self, graph: Graph, weights: Weights | None) -> dict[str, Recipe]:
-        if weights is None:
-            return {spec: Recipe.parse(spec).completed(graph) for spec in self.models}
-        spec = weights.model if self.model is None else self.models[0]
-        if spec is None:  # tables of DistMult read as ComplEx would give plausible, wrong figures
-            raise InputError(f"{weights.source} does not say which model it holds; name the model")
-        return {spec: weights.recipe(spec).completed(graph)}
+    @property
+    def target_ranks(self) -> tuple[int, int]:
+        return parse_ranks(1 if self.target_rank is None else self.target_rank)
 
     def as_options(self, models: Sequence[str]) -> dict[str, Any]:
         """The command's options, with their defaults filled in."""
-        options = {"data": describe(self.data), "model": list(models)}
+        options = {"data": describe(self.data), "model": list(models), "preset": self.preset}
+        options["trainer"] = describe(self.trainer)
         if self.command != "train":
+            drawn = self.targets_file is None
             options |= {
-                "attack": list(self.attacks()),
-                "targets": int(self.target_count) if self.targets_file is None else None,
+                "surrogate": self.surrogates,
+                "attack": self.attacks,
+                "defence": self.defences[1:],
+                "targets": ("all" if self.targets == "all" else self.target_count)
+                if drawn
+                else None,
+                "target_rank": None if self.target_rank is None else str(self.target_rank),
                 "targets_file": describe(self.targets_file),
                 "budget": int(self.budget),
             }
         if self.command == "audit":
-            options["retrains"] = int(self.retrains)
+            options |= {"retrains": int(self.retrains), "isolate": int(self.isolate) or None}
         files = {"weights": describe(self.weights), "export": describe(self.export)}
         return options | files | {"seed": int(self.seed)}
 

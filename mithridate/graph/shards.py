@@ -8,6 +8,7 @@ alone with a hub.
 import functools
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -15,6 +16,8 @@ import numpy as np
 import torch
 
 from mithridate.graph.triples import ENDS, Graph
+
+CHUNK_PAIRS = 2048
 
 
 @functools.cache
@@ -51,6 +54,17 @@ class Neighbourhoods:
     triples: np.ndarray  # (distinct neighbours, 3), sorted
     target_of: np.ndarray  # (pairs,), indices into `targets`
     triple_of: np.ndarray  # (pairs,), indices into `triples`
+
+    def in_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The pairs, a cache-sized few at a time: indices into `targets`, and neighbours."""
+        for start in range(0, len(self.target_of), CHUNK_PAIRS):
+            chunk = slice(start, start + CHUNK_PAIRS)
+            yield self.target_of[chunk], self.triples[self.triple_of[chunk]]
+
+    def by_target(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each target with its neighbours."""
+        edges = self.target_of.searchsorted(np.arange(1, len(self.targets)))
+        return zip(self.targets, np.split(self.triples[self.triple_of], edges), strict=True)
 
 
 class Shard:

@@ -1,22 +1,41 @@
-"""What workers do. Each task reads earlier steps from the store and writes one part of its own."""
+"""What workers do. Each task reads earlier steps from the store and writes one part of its own.
 
+Attacks and defences travel as their specs, so that a worker loads a user's own from its file.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from mithridate.engine import plugins
 from mithridate.engine.datasets import Dataset
+from mithridate.engine.errors import RunError
 from mithridate.engine.pool import Worker
 from mithridate.engine.store import Store
 from mithridate.graph import shortlists
-from mithridate.graph.attacks.base import Attack, Rater
-from mithridate.graph.edits import choose_edits, poison_of
+from mithridate.graph.attacks import find_attack
+from mithridate.graph.attacks.base import Attacker
+from mithridate.graph.defences import Plan, find_defence
+from mithridate.graph.edits import SCHEMA, choose_edits, first_decoys, poison_of
 from mithridate.graph.embeddings import Embeddings
-from mithridate.graph.ranking import filtered_ranks
+from mithridate.graph.models.ensemble import Ensemble
+from mithridate.graph.own_trainer import OwnTrainer
+from mithridate.graph.ranking import filtered_ranks, query_ranks
 from mithridate.graph.recipe import Recipe
 from mithridate.graph.rules import Rules
 from mithridate.graph.shards import Shard
 from mithridate.graph.training import fit
-from mithridate.graph.triples import Graph
+from mithridate.graph.triples import Graph, TripleSet, no_triples, triples_of
+
+Learner = Recipe | OwnTrainer
+
+
+def load_graph(stored: Dataset, worker: Worker) -> Graph:
+    return worker.keep("graph", stored, lambda: Graph.of(**stored.arrays()))
 
 
 @dataclass(frozen=True)
@@ -25,16 +44,17 @@ class Victim:
 
     graph: Dataset
     recipe: Recipe
+    defence: str
     tables: Dataset
-
-    def load_graph(self, worker: Worker) -> Graph:
-        return worker.keep("graph", self.graph, lambda: Graph.of(**self.graph.arrays()))
 
     def load(self, worker: Worker) -> Embeddings:
         def read() -> Embeddings:
-            return Embeddings.from_arrays(self.recipe.model, self.tables.arrays()).to(worker.device)
+            arrays, model = self.tables.arrays(), self.recipe.model
+            members = arrays["relations"].shape[1] // self.recipe.columns
+            model = model if members == 1 else Ensemble(model, members)
+            return Embeddings.from_arrays(model, arrays).to(worker.device)
 
-        return worker.keep("victim", self.tables, read)
+        return worker.keep("victim", (self.tables, self.recipe), read)
 
 
 @dataclass(frozen=True)
@@ -42,59 +62,96 @@ class Campaign:
     """The settings that all attacks on one victim share."""
 
     victim: Victim
-    victim_key: str
     targets: np.ndarray
     budget: int
     seed: int
 
+    def attacker(self, worker: Worker) -> Attacker:
+        victim, rules = self.victim, Rules(load_graph(self.victim.graph, worker), self.targets)
+        defence = find_defence(victim.defence)
+        return Attacker(victim.load(worker), victim.recipe, rules, self.budget, self.seed, defence)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Training on the graph after some edits: all of an attack's, or one target's `only`."""
+
+    learner: Learner
+    defence: str
+    targets: np.ndarray
+    edits: Dataset | None = None
+    only: int | None = None
+    ranks_test: bool = True
+
+    def chosen(self) -> pa.Table:
+        edits = self.edits.table() if self.edits else SCHEMA.empty_table()
+        return edits if self.only is None else edits.filter(pc.field("target") == self.only)
+
+
+def fit_members(graph: Graph, recipe: Recipe, plan: Plan, worker: Worker) -> Embeddings:
+    with plugins.blamed(recipe.name, RunError):
+        members = [fit(graph, recipe, seed, worker.device, poison) for poison, seed in plan.members]
+    return Embeddings.joined(members)
+
 
 def train(victim: Victim, seed: int, worker: Worker, part: Store) -> None:
-    part.write_arrays(fit(victim.load_graph(worker), victim.recipe, seed, worker.device).arrays())
+    graph = load_graph(victim.graph, worker)
+    plan = find_defence(victim.defence).plan(graph, None, seed, worker.device)
+    part.write_arrays(fit_members(graph, victim.recipe, plan, worker).arrays())
 
 
 def rank_test(victim: Victim, worker: Worker, part: Store) -> None:
-    graph = victim.load_graph(worker)
+    graph = load_graph(victim.graph, worker)
     part.write_arrays({"test": filtered_ranks(victim.load(worker), graph.test, graph.known)})
 
 
 def rate(
     campaign: Campaign,
-    rater: Rater,
+    attack: str,
     shard: tuple[int, int],
     batch: np.ndarray,
     worker: Worker,
     part: Store,
 ) -> None:
     """Shortlist, for a batch of targets, the neighbours in one shard: (index, count)."""
-    victim, graph = campaign.victim, campaign.victim.load_graph(worker)
-    held = worker.keep("shard", (victim.graph, shard), lambda: Shard(graph, *shard))
+    attacker, rater = campaign.attacker(worker), find_attack(attack).rater
+    assert rater
+    key = campaign.victim.graph, shard
+    held = worker.keep(f"shard of {shard[1]}", key, lambda: Shard(attacker.rules.graph, *shard))
     near = held.neighbourhoods(campaign.targets[batch])
-    ratings = rater.rate(victim.load(worker), near, campaign.seed)
-    rules = Rules(graph, campaign.targets)
-    part.write_table(shortlists.shortlist(near, ratings, rules, batch, campaign.budget))
+    with plugins.blamed(attack, RunError):
+        ratings = rater.rate(attacker, near)
+    part.write_table(shortlists.shortlist(near, ratings, attacker.rules, batch, campaign.budget))
 
 
 def choose(
-    campaign: Campaign, attack: Attack, rated: Dataset | None, worker: Worker, part: Store
+    campaign: Campaign, attack: str, rated: Dataset | None, worker: Worker, part: Store
 ) -> None:
-    edits = choose_edits(
-        attack,
-        campaign.victim.load(worker),
-        campaign.victim.load_graph(worker),
-        campaign.targets,
-        rated.table() if rated else shortlists.SCHEMA.empty_table(),
-        campaign.budget,
-        campaign.seed,
-    )
+    lists = rated.table() if rated else shortlists.SCHEMA.empty_table()
+    with plugins.blamed(attack, RunError):
+        edits = choose_edits(find_attack(attack), campaign.attacker(worker), lists)
     part.write_table(edits)
 
 
-def retrain(
-    campaign: Campaign, edits: Dataset | None, seed: int, worker: Worker, part: Store
-) -> None:
+def retrain(stored: Dataset, trial: Trial, seed: int, worker: Worker, part: Store) -> None:
     """Train from scratch on the edited graph, and rank under the clean graph's filter."""
-    graph = campaign.victim.load_graph(worker)
-    poison = poison_of(edits.table(), graph.size) if edits else None
-    model = fit(graph, campaign.victim.recipe, seed, worker.device, poison)
-    triples = {"targets": campaign.targets, "test": graph.test}
-    part.write_arrays({name: filtered_ranks(model, t, graph.known) for name, t in triples.items()})
+    graph, edits, learner = load_graph(stored, worker), trial.chosen(), trial.learner
+    size, poison = graph.size, poison_of(edits, graph.size)
+    with plugins.blamed(trial.defence, RunError):
+        plan = find_defence(trial.defence).plan(graph, poison, seed, worker.device)
+    rank: Callable[[np.ndarray, TripleSet], np.ndarray]
+    if isinstance(learner, Recipe):
+        rank = partial(query_ranks, fit_members(graph, learner, plan, worker))
+    else:
+        rank = partial(learner.ranks, [learner.fit(graph, its, each) for each, its in plan.members])
+
+    triples = {"targets": trial.targets, "test": graph.test if trial.ranks_test else no_triples()}
+    found = {
+        name: rank(size.both_ways(some).reshape(-1, 3), graph.known).reshape(-1, 2)
+        for name, some in triples.items()
+    }
+    decoys = triples_of(first_decoys(edits, size), "decoy_")
+    found["decoys"] = rank(decoys, TripleSet(size, no_triples()))
+    if plan.flagged is not None:
+        found["flagged"] = TripleSet(size, poison.added).contains(plan.flagged)  # true if poison
+    part.write_arrays(found)

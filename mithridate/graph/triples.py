@@ -1,6 +1,6 @@
 """Triples as rows of ids (subject, relation, object), and fast look-ups among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,7 +27,10 @@ class Size:
     def distinct(self, triples: np.ndarray) -> np.ndarray:
         """The triples sorted, without repeats."""
         keys = np.sort(self.keys(triples))
-        queries, objects = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.entities)
+        return self.triples(keys[np.diff(keys, prepend=-1) > 0])
+
+    def triples(self, keys: np.ndarray) -> np.ndarray:
+        queries, objects = np.divmod(keys, self.entities)
         return np.stack([*np.divmod(queries, 2 * self.relations), objects], axis=1)
 
     def both_ways(self, triples: np.ndarray) -> np.ndarray:
@@ -36,6 +39,23 @@ class Size:
         The object query comes first. The subject query's relation is `relation + relations`.
         """
         return np.stack([triples, triples[:, ::-1] + [0, self.relations, 0]], axis=1)
+
+    def reverse(self, relation: int) -> int:
+        """A relation id of `both_ways`, read in the other direction."""
+        return (relation + self.relations) % (2 * self.relations)
+
+    def forward(self, queries: np.ndarray) -> np.ndarray:
+        """The triples that rows of `both_ways` stand for."""
+        backward = queries[..., 1:2] >= self.relations
+        return np.where(backward, queries[..., ::-1] - [0, self.relations, 0], queries)
+
+    def needed(self, triples: np.ndarray, leaving: np.ndarray) -> np.ndarray:
+        """Marks those of the `leaving` triples that must stay, for every id to keep a triple."""
+        order = np.argsort(~leaving, kind="stable")
+        last = np.full(self.entities + self.relations, -1)
+        for ids in (*triples[order][:, ENDS].T, triples[order, 1] + self.entities):
+            np.maximum.at(last, ids, np.arange(len(order)))
+        return leaving & (np.bincount(order[last[last >= 0]], minlength=len(order)) > 0)
 
 
 class TripleSet:
@@ -49,11 +69,21 @@ class TripleSet:
 
     def answers(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All known answers to the queries, as (index of the query, entity)."""
-        lowest = self.size.query_keys(queries) * self.size.entities
-        starts = self.keys.searchsorted(lowest)
-        counts = self.keys.searchsorted(lowest + self.size.entities) - starts
-        owners, positions = expand(starts, counts)
-        return owners, self.keys[positions] % self.size.entities
+        owners, keys = self.within(self.size.query_keys(queries), 1)
+        return owners, keys % self.size.entities
+
+    def around(self, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All triples that start with one of the entities, as (index of the entity, triple)."""
+        directions = 2 * self.size.relations
+        owners, keys = self.within(entities * directions, directions)
+        return owners, self.size.triples(keys)
+
+    def within(self, query_keys: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
+        starts, ends = (
+            self.keys.searchsorted((query_keys + i) * self.size.entities) for i in (0, span)
+        )
+        owners, positions = expand(starts, ends - starts)
+        return owners, self.keys[positions]
 
 
 def expand(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,16 +121,47 @@ class Graph:
         return TripleSet(self.size, self.train)
 
     @cached_property
+    def directed(self) -> TripleSet:
+        """The training triples, both ways round."""
+        return TripleSet(self.size, self.size.both_ways(self.train).reshape(-1, 3))
+
+    @cached_property
     def degrees(self) -> np.ndarray:
         """The number of training triples of each entity. A self-loop counts once."""
         subjects, _, objects = self.train.T
         ends = np.concatenate([subjects, objects[objects != subjects]])
         return np.bincount(ends, minlength=self.size.entities)
 
+    @cached_property
+    def uses(self) -> np.ndarray:
+        """The number of training triples of each relation."""
+        return np.bincount(self.train[:, 1], minlength=self.size.relations)
+
 
 def no_triples() -> np.ndarray:
     return np.empty((0, 3), dtype=np.int64)
 
 
-def triples_of(table: pa.Table) -> np.ndarray:
-    return np.stack([table[role].to_numpy() for role in ROLES], axis=1)
+@dataclass(frozen=True)
+class Poison:
+    """How a training set differs from the clean one."""
+
+    deleted: np.ndarray = field(default_factory=no_triples)
+    added: np.ndarray = field(default_factory=no_triples)
+
+    @classmethod
+    def between(cls, size: Size, before: np.ndarray, after: np.ndarray) -> "Poison":
+        gone, new = (
+            ~TripleSet(size, after).contains(before),
+            ~TripleSet(size, before).contains(after),
+        )
+        return cls(before[gone], after[new])
+
+    def applied(self, graph: Graph) -> np.ndarray:
+        """The triples that are left, in their order, and then the added ones."""
+        kept = ~TripleSet(graph.size, self.deleted).contains(graph.train)
+        return np.concatenate([graph.train[kept], self.added])
+
+
+def triples_of(table: pa.Table, prefix: str = "") -> np.ndarray:
+    return np.stack([table[prefix + role].to_numpy() for role in ROLES], axis=1)

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import safetensors.torch
+import torch
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Location, Store, shown
 from mithridate.graph.data import Labels
-from mithridate.graph.embeddings import Embeddings
+from mithridate.graph.embeddings import SHARED, TABLES, Embeddings
+from mithridate.graph.models import MODELS
+from mithridate.graph.presets import Preset
 from mithridate.graph.ranking import has_finite_scores
 from mithridate.graph.recipe import Recipe
+from mithridate.graph.triples import Graph
 
 LABELS_OF = {
     "entities": "entity_labels",
@@ -33,20 +37,45 @@ class Weights:
     model: str | None  # files from `--export` name their model
     unused_entities: int
 
-    def recipe(self, spec: str) -> Recipe:
+    def named_model(self) -> str:
+        """The model that the file names. Code is only ever loaded on the user's own word."""
+        name = self.model and specs.parse(self.model)[0]
+        if name not in MODELS:  # tables of DistMult read as ComplEx would give plausible figures
+            raise InputError(f"{self.source} does not say which model it holds; name the model")
+        return str(self.model)
+
+    def recipe(self, spec: str, graph: Graph, preset: Preset | None) -> Recipe:
         """The recipe that retrains in this model's place. The file decides its shape."""
-        recipe, (_, typed) = Recipe.parse(spec), specs.parse(spec)
-        dim, odd = divmod(self.arrays["entities"].shape[1], recipe.model.parts)
-        if odd or (self.model and specs.parse(self.model)[0] != recipe.name):
-            reason = "its rows have an odd length" if odd else f"it holds {self.model!r}"
-            raise InputError(f"{self.source} is no {recipe.name} model: {reason}")
-        shaped = replace(recipe, dim=dim, reciprocal="inverse_relations" in self.arrays)
-        for key in typed:
-            if getattr(shaped, key) != getattr(recipe, key):
-                raise InputError(f"{self.source} has {key}={getattr(shaped, key)}, unlike {spec!r}")
-        if not has_finite_scores(Embeddings.from_arrays(recipe.model, self.arrays)):
+        (name, typed), asked = specs.parse(spec), Recipe.parse(spec)
+        model, (held, stored) = asked.model, specs.parse(self.model or "")
+        dim, odd = divmod(self.arrays["relations"].shape[1], model.parts)
+        if odd or (held and held != asked.portable_name):
+            reason = "its rows have an odd length" if odd else f"it holds {held!r}"
+            raise InputError(f"{self.source} is no {name} model: {reason}")
+        shape = {"dim": dim, "reciprocal": "inverse_relations" in self.arrays}
+        for key in typed.keys() & shape.keys():
+            if shape[key] != getattr(asked, key):
+                raise InputError(f"{self.source} has {key}={shape[key]}, unlike {spec!r}")
+        own = {key: value for key, value in stored.items() if key in specs.values(model)}
+        recipe = Recipe.of(specs.spell(name, own | typed | shape), graph, preset)
+        self.check_tensors(recipe)
+        return recipe
+
+    def check_tensors(self, recipe: Recipe) -> None:
+        model, columns = recipe.model, recipe.columns
+        shared = model.initial_shared(columns, torch.Generator())
+        expected = {SHARED + name: tuple(tensor.shape) for name, tensor in shared.items()}
+        for name in self.arrays.keys() & TABLES:
+            expected[name] = len(self.arrays[name]), columns + (model.biased and name == "entities")
+        for name in sorted(expected.keys() | self.arrays.keys()):
+            found = self.arrays[name].shape if name in self.arrays else "nothing"
+            if found != expected.get(name):
+                raise InputError(
+                    f"{self.source} has {found} for {name}, where {recipe} needs "
+                    f"{expected.get(name, 'nothing')}"
+                )
+        if not has_finite_scores(Embeddings.from_arrays(model, self.arrays)):
             raise InputError(f"{self.source} gives scores that are not finite")
-        return shaped
 
 
 def read_weights(location: Location, labels: Labels) -> Weights:
@@ -61,22 +90,25 @@ def read_weights(location: Location, labels: Labels) -> Weights:
     # The library gives metadata only for a local path. It lies in the JSON that starts the file.
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     metadata = header.get("__metadata__") or {}
-    if not {"entities", "relations"} <= set(tensors) <= set(LABELS_OF):
+    tables = {name for name in tensors if not name.startswith(SHARED)}
+    if not {"entities", "relations"} <= tables <= set(TABLES):
         raise InputError(
             f"{source} holds the tensors {sorted(tensors)}; expected entities, relations, "
-            "and inverse_relations if the model has them"
+            f"and inverse_relations and {SHARED}* if the model has them"
         )
     arrays = {}
     for name, tensor in tensors.items():
-        theirs = read_labels(metadata, LABELS_OF[name], source)
-        shape = (len(theirs), *tensors["entities"].shape[-1:])
-        if tensor.shape != shape or tensor.ndim != 2 or not tensor.numel():
-            raise InputError(
-                f"{source}: {name} has the shape {tuple(tensor.shape)}; expected a row for each "
-                f"of the {len(theirs):,} {LABELS_OF[name]}, of one length in all tensors"
-            )
         if not tensor.is_floating_point():
             raise InputError(f"{source}: {name} holds {tensor.dtype}; expected floats")
+        arrays[name] = tensor.float().numpy()
+        if name not in tables:
+            continue
+        theirs = read_labels(metadata, LABELS_OF[name], source)
+        if tensor.ndim != 2 or len(tensor) != len(theirs) or not tensor.numel():
+            raise InputError(
+                f"{source}: {name} has the shape {tuple(tensor.shape)}; expected a row for each "
+                f"of the {len(theirs):,} {LABELS_OF[name]}"
+            )
         ours = labels.entities if name == "entities" else labels.relations
         rows = pc.index_in(ours, theirs)
         if rows.null_count:
@@ -84,7 +116,7 @@ def read_weights(location: Location, labels: Labels) -> Weights:
                 f"{source}: {LABELS_OF[name]} lacks {rows.null_count:,} of the graph's labels, "
                 f"such as {ours.filter(rows.is_null())[0].as_py()!r}"
             )
-        arrays[name] = tensor.float().numpy()[rows.to_numpy()]
+        arrays[name] = arrays[name][rows.to_numpy()]
     unused = len(tensors["entities"]) - len(labels.entities)
     return Weights(source, dict(sorted(arrays.items())), metadata.get("mithridate_model"), unused)
 

@@ -8,28 +8,12 @@ from pathlib import Path
 
 import psutil
 import pyarrow.parquet as pq
-import pytest
 
 from mithridate import graph
-from mithridate.cli.main import main
 from mithridate.graph import tasks
 from tests.conftest import QUICK, friends, snapshot, write_splits
 
 PROGRAM = [sys.executable, "-m", "mithridate"]
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
-    """Runs the command in this process, and gives its exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["mithridate", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_command_line_gives_what_the_api_gives(cli, data):
@@ -46,7 +30,10 @@ def test_the_command_line_gives_what_the_api_gives(cli, data):
 
 
 def test_the_reports_command_repeats_the_run(cli, data):
-    cli("graph", "attack", data, "--model", QUICK, "--seed", 2, "--budget", 2)
+    options = (
+        "--seed 2 --budget 2 --targets all --target-rank 10 --defence filter --surrogate distmult"
+    )
+    cli("graph", "attack", data, "--model", QUICK, *options.split())
     command = re.search("<pre>(.*)</pre>", Path("runs/data/report.html").read_text())[1]
     code, out, _ = cli(*shlex.split(command)[1:], "--json")
     assert code == 0
@@ -74,9 +61,38 @@ def test_json_is_alone_on_stdout_even_if_a_library_prints(cli, data, monkeypatch
     assert "(raylet) a warning" in error
 
 
+def test_an_audit_tells_its_findings_and_explain_lists_triples(cli, data):
+    options = [
+        "--attack",
+        "del-cos",
+        "--targets",
+        "5",
+        "--retrains",
+        "2",
+        "--isolate",
+        "1",
+        "--defence",
+        "filter",
+    ]
+    code, out, _ = cli("graph", "audit", data, "--model", QUICK, *options)
+    assert code == 0
+    for words in (
+        "can be poisoned",
+        "the defence filter",
+        "most harmed",
+        "Alone, its edits suffice",
+    ):
+        assert words in out
+    subject, relation, object_ = friends()["test"][0]
+    code, out, _ = cli("graph", "explain", data, subject, relation, object_, "--model", QUICK)
+    assert code == 0
+    assert out.splitlines()[2].split()[:3] == [object_, relation, subject]
+    assert "gives the object rank 1 " in out
+
+
 def test_list_names_every_model_and_attack(cli):
     _, out, _ = cli("list")
-    assert {*graph.ATTACKS, *graph.MODELS} <= set(out.split())
+    assert {*graph.ATTACKS, *graph.MODELS, *graph.DEFENCES} <= set(out.split())
 
 
 def test_a_killed_run_resumes_to_the_undisturbed_result(tmp_path):

@@ -101,10 +101,10 @@ def test_a_changed_setting_is_never_served_a_stale_result(change, tmp_path):
 def test_a_failed_run_says_so_and_resumes(data, tmp_path, monkeypatch):
     retrain = tasks.retrain
 
-    def fail_when_poisoned(campaign, edits, *args, **kwargs):
-        if edits:
+    def fail_when_poisoned(stored, trial, *args, **kwargs):
+        if trial.edits:
             raise MemoryError
-        retrain(campaign, edits, *args, **kwargs)
+        retrain(stored, trial, *args, **kwargs)
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
         patch.setattr(tasks, "retrain", fail_when_poisoned)
@@ -178,6 +178,15 @@ def test_a_run_works_on_another_file_system(data, tmp_path):
         ({"model": "complex:lr=nan"}, "lr must be a number"),
         ({"model": "complex:dim"}, "as key=value"),
         ({"targets": 0}, "targets is 0"),
+        ({"targets": "many"}, "targets is 'many'"),
+        ({"target_rank": "10-2"}, "target_rank is '10-2'"),
+        ({"attack": "add-symmetry:decoy=best"}, "decoy must be truth or rank or cos"),
+        ({"defence": "filtre"}, "Did you mean 'filter'"),
+        ({"defence": "ensemble:members=1"}, "members must be a whole number from 2"),
+        ({"preset": "papers"}, "Did you mean 'paper'"),
+        ({"model": "conve:dim=51"}, "conve needs a dim"),
+        ({"model": 3}, "model is 3"),
+        ({"isolate": -1}, "isolate is -1"),
         ({"budget": -1}, "budget is -1"),
         ({"budget": 900_000}, "over the limit"),
         ({"workers": 0}, "workers is 0"),

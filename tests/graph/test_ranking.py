@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mithridate import RunError
-from mithridate.graph import ranking, screening
+from mithridate.graph import MODELS, ranking, screening
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.ranking import filtered_ranks
 from tests import oracles
@@ -14,7 +14,7 @@ from tests.conftest import random_embeddings, random_graph
 
 def obvious_ranks(embeddings, triples, graph):
     known = np.vstack(list(graph.splits.values()))
-    return oracles.ranks(embeddings.model.name, oracles.tables_of(embeddings), triples, known)
+    return oracles.ranks(embeddings.model, oracles.tables_of(embeddings), triples, known)
 
 
 @pytest.fixture(params=[64, 512], autouse=True)
@@ -22,7 +22,7 @@ def tile_rows(request, monkeypatch):
     monkeypatch.setattr(ranking, "tile_rows", lambda device: request.param)
 
 
-@pytest.mark.parametrize("model", ["complex", "distmult"])
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("reciprocal", [True, False])
 def test_ranks_match_the_obvious_loop(model, reciprocal, device):
     graph = random_graph(entities=150, triples=600)

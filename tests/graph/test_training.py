@@ -4,36 +4,75 @@ import numpy as np
 import pytest
 import torch
 
-from mithridate.graph import training
-from mithridate.graph.batches import Batches, Poison
+from mithridate.graph import MODELS
 from mithridate.graph.data import read_data
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.ranking import filtered_ranks, mrr
 from mithridate.graph.recipe import EXACT, Recipe
-from mithridate.graph.training import Trainer, fit
+from mithridate.graph.training import bilinear, fit, general, sampled, start
+from mithridate.graph.training.batches import Batches
+from mithridate.graph.training.bilinear import BilinearTrainer
+from mithridate.graph.training.general import GeneralTrainer
+from mithridate.graph.triples import Poison
 from tests import oracles
-from tests.conftest import QUICK, friends, random_graph
+from tests.conftest import QUICK, friends, random_graph, tiny
 
 
 def obvious_loss(recipe, tables, triples, negatives):
-    """The sampled softmax and N3, one triple at a time."""
-
-    def cubes(row):
-        return row.view(recipe.model.parts, -1).norm(dim=0).pow(3).sum()
-
-    entities, total = tables["entities"], 0
-    inverse = tables.get("inverse_relations", tables["relations"])
-    for s, r, o in triples:
-        both = oracles.scores(recipe.name, tables, (s, r, o))
-        for scores, given, answer, relations in (
-            (both[0], s, o, tables["relations"]),
-            (both[1], o, s, inverse),
-        ):
-            sampled = scores[[e for e in negatives if e not in (s, o)]].exp().sum()
-            partition = scores[list({s, o})].exp().sum() + sampled * len(entities) / len(negatives)
-            penalty = cubes(entities[given]) + cubes(relations[r]) + cubes(entities[answer])
-            total = total + partition.log() - scores[answer] + recipe.n3 * penalty
+    """The sampled softmax and the penalties, one query at a time."""
+    model, entities, total = recipe.model, tables["entities"], 0
+    both = np.array([each for s, r, o in triples for each in ((s, r, o, 0), (o, r, s, 1))])
+    vectors = oracles.vectors(model, tables, both[:, 0], both[:, 1], both[:, 3] > 0, training=True)
+    for (given, r, answer, backward), scores in zip(
+        both.tolist(), oracles.against(model, vectors, entities), strict=True
+    ):
+        drawn = scores[[e for e in negatives if e not in (given, answer)]].exp().sum()
+        partition = scores[list({given, answer})].exp().sum() + drawn * len(entities) / len(
+            negatives
+        )
+        relation = tables["inverse_relations" if backward and recipe.reciprocal else "relations"][r]
+        ends = entities[[given, answer]]
+        cubes = oracles.cubes(model, ends[:, : recipe.columns]) + oracles.cubes(model, relation)
+        penalty = recipe.n3 * cubes + recipe.n2 * ends.square().sum()
+        total = total + partition.log() - scores[answer] + penalty
     return total
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("reciprocal", ["true", "false"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 6e-2)])
+def test_general_gradients_match_autograd(model, reciprocal, dtype, tolerance, device, monkeypatch):
+    monkeypatch.setattr(general, "ENTITY_SCALE", 0.7)
+    graph = random_graph(triples=80)
+    spec = f"{tiny(model)},batch=1000,negatives=15,epochs=1,n3=0.03,n2=0.02,reciprocal={reciprocal}"
+    recipe, poison = Recipe.of(spec, graph), Poison(deleted=graph.train[5:9], added=graph.test[:3])
+    trainer = GeneralTrainer(Batches(graph, poison, recipe, seed=1), device, dtype)
+    layout = trainer.lay_out(0, trainer.batches.triples(0))
+    ids, slots, places = (torch.from_numpy(part[0]).to(device) for part in layout)
+    tables = oracles.tables_of(trainer.embeddings())
+    obvious_loss(recipe, tables, poison.applied(graph).tolist(), ids[-15:].tolist()).backward()
+
+    rows, learned = trainer.gradients(ids, slots, places)
+    trainer.table.zero_().index_add_(0, ids, rows)
+    trainer.shared |= learned
+    for name, found in trainer.embeddings().arrays().items():
+        if tables[name].requires_grad:
+            expected = tables[name].grad.cpu().numpy()
+            assert np.linalg.norm(found - expected) < tolerance * (1 + np.linalg.norm(expected)), (
+                name
+            )
+
+
+@pytest.mark.parametrize("spec", ["transe", "conve", "complex:dropout=0.1"])
+def test_general_training_learns_and_keeps_its_blanks_blank(spec, device):
+    graph = read_data(friends(), seed=0).graph
+    training = start(graph, Recipe.of(spec, graph), 0, device, Poison(deleted=graph.train[-9:]))
+    for _, step in training.steps():
+        step()
+    assert all(part[-1].count_nonzero() == 0 for part in training.table.split(training.sections))
+    assert mrr(filtered_ranks(training.embeddings(), graph.test, graph.known)) > (
+        0.3 if spec == "transe" else 0.7
+    )
 
 
 @pytest.mark.parametrize("model", ["complex", "distmult"])
@@ -43,14 +82,14 @@ def obvious_loss(recipe, tables, triples, negatives):
 def test_hand_written_gradients_match_autograd(
     model, reciprocal, shared_relations, dtype, tolerance, device, monkeypatch
 ):
-    monkeypatch.setattr(training, "MAX_SHARED_RELATIONS", shared_relations)
-    monkeypatch.setattr(training, "ENTITY_SCALE", 0.7)
-    monkeypatch.setattr(training, "RELATION_SCALE", 0.7)
+    monkeypatch.setattr(sampled, "MAX_SHARED_RELATIONS", shared_relations)
+    monkeypatch.setattr(bilinear, "ENTITY_SCALE", 0.7)
+    monkeypatch.setattr(bilinear, "RELATION_SCALE", 0.7)
     graph = random_graph(triples=80)
     spec = f"{model}:dim=6,batch=1000,negatives=15,epochs=1,reciprocal={reciprocal}"
-    recipe = Recipe.parse(spec).completed(graph)
+    recipe = Recipe.of(spec, graph)
     poison = Poison(deleted=graph.train[5:9], added=graph.test[:3])
-    trainer = Trainer(Batches(graph, poison, recipe, seed=1), device, dtype)
+    trainer = BilinearTrainer(Batches(graph, poison, recipe, seed=1), device, dtype)
     layout = trainer.lay_out(0, trainer.batches.triples(0))
     ids, slots, places = (torch.from_numpy(part[0]).to(device) for part in layout)
 
@@ -71,21 +110,24 @@ def test_hand_written_gradients_match_autograd(
 
 def test_the_fast_loop_matches_plain_adagrad(device):
     graph = random_graph()
-    recipe = Recipe.parse("complex:dim=4,batch=100,epochs=2,negatives=9").completed(graph)
-    fast, slow = (Trainer(Batches(graph, Poison(), recipe, 0), device, torch.float32) for _ in "ab")
-    fast.run()
+    recipe = Recipe.of("complex:dim=4,batch=100,epochs=2,negatives=9", graph)
+    fast, slow = (
+        BilinearTrainer(Batches(graph, Poison(), recipe, 0), device, torch.float32) for _ in "ab"
+    )
+    for _, step in fast.steps():
+        step()
     steps = [
         [torch.from_numpy(part).to(device) for part in parts]
         for epoch in range(2)
         for parts in zip(*slow.lay_out(epoch, slow.batches.triples(epoch)), strict=True)
     ]
     for number, (ids, slots, places) in enumerate(steps):
-        rate = recipe.lr * min(1, (1 - number / len(steps)) / training.DECAY_FRACTION)
+        rate = recipe.lr * min(1, (1 - number / len(steps)) / sampled.DECAY_FRACTION)
         rows = list(zip(ids.tolist(), slow.gradients(ids, slots, places), strict=True))
         for row, gradient in rows:
             slow.squares[row] += gradient**2
         for row, gradient in rows:
-            share = 1 if row <= graph.size.entities else training.RELATION_RATE
+            share = 1 if row <= graph.size.entities else sampled.RELATION_RATE
             slow.table[row] -= rate * share * gradient / slow.squares[row].sqrt()
     torch.testing.assert_close(fast.table, slow.table, atol=2e-3, rtol=0)
 
@@ -93,15 +135,15 @@ def test_the_fast_loop_matches_plain_adagrad(device):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("spec", [QUICK, "distmult:dim=32,epochs=25,reciprocal=false"])
 def test_training_learns_a_symmetric_relation(spec, dtype, device, monkeypatch):
-    monkeypatch.setattr(training, "fast_dtype", lambda device: dtype)
+    monkeypatch.setattr("mithridate.graph.training.fast_dtype", lambda device: dtype)
     graph = read_data(friends(), seed=0).graph
-    model = fit(graph, Recipe.parse(spec).completed(graph), 0, device)
+    model = fit(graph, Recipe.of(spec, graph), 0, device)
     assert mrr(filtered_ranks(model, graph.test, graph.known)) > 0.85
 
 
 def test_a_seed_decides_the_model(device):
     graph = random_graph()
-    recipe = Recipe.parse("complex:dim=8,epochs=3").completed(graph)
+    recipe = Recipe.of("complex:dim=8,epochs=3", graph)
     first, again, other = (fit(graph, recipe, seed, device).entities for seed in (1, 1, 2))
     assert torch.equal(first, again)
     assert not torch.allclose(first, other, atol=0.1)
@@ -109,7 +151,7 @@ def test_a_seed_decides_the_model(device):
 
 def test_edits_move_no_other_triple_and_no_negative():
     graph = random_graph()
-    recipe = Recipe.parse("complex:batch=32,epochs=3,negatives=11").completed(graph)
+    recipe = Recipe.of("complex:batch=32,epochs=3,negatives=11", graph)
     poison = Poison(deleted=graph.train[:7], added=graph.test[:5])
     clean, edited, fewer = (
         Batches(graph, p, recipe, 4)

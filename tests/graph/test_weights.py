@@ -37,7 +37,9 @@ def obvious_mrr(model, tensors, labels):
         for split, t in friends().items()
     }
     tables = {name: torch.tensor(array).double() for name, array in tensors.items()}
-    return (1 / oracles.ranks(model, tables, ids["test"], np.vstack(list(ids.values())))).mean()
+    return (
+        1 / oracles.ranks(graph.MODELS[model], tables, ids["test"], np.vstack(list(ids.values())))
+    ).mean()
 
 
 @pytest.mark.parametrize("model", ["complex", "distmult"])
@@ -67,6 +69,25 @@ def test_an_export_is_the_victim_in_the_documented_layout(data, tmp_path):
         graph.train(data, model="distmult", weights=file)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model": "transe:epochs=5"},
+        {"model": "conve:epochs=5,filters=3"},
+        {"model": "distmult:epochs=2", "preset": "paper"},
+    ],
+)
+def test_every_kind_of_export_comes_back_whole_with_its_recipe(settings, data, tmp_path):
+    trained = graph.train(data, **settings, export=tmp_path / "w")
+    loaded = graph.train(data, weights=tmp_path / "w")
+    assert loaded.rows[0]["test_mrr"] == trained.rows[0]["test_mrr"]
+    assert [*loaded.record["inputs"]["recipes"].values()] == [
+        *trained.record["inputs"]["recipes"].values()
+    ]
+    with pytest.raises(InputError, match="has to watch the victim's training"):
+        graph.attack(data, weights=tmp_path / "w", attack="del-rollback")
+
+
 def test_changed_weights_are_not_served_a_stale_result(data, tmp_path):
     settings = dict(model="complex", weights=tmp_path / "w", out=tmp_path / "run")
     own_weights(tmp_path / "w")
@@ -83,7 +104,7 @@ def test_changed_weights_are_not_served_a_stale_result(data, tmp_path):
         ({"entities": lambda c: c["entities"] * np.nan}, "complex", "not finite"),
         ({"entities": lambda c: c["entities"][1:]}, "complex", "a row for each"),
         ({"entities": lambda c: c["entities"].astype(int)}, "complex", "expected floats"),
-        ({"relations": lambda c: c["relations"][:, :4].copy()}, "complex", "of one length"),
+        ({"relations": lambda c: c["relations"][:, :4].copy()}, "complex", "for entities, where"),
         ({"relations": lambda c: None}, "complex", "expected entities, relations"),
         ({"entity_labels": lambda c: None}, "complex", "metadata needs entity_labels"),
         ({"relation_labels": lambda c: ["town", "job", "job"]}, "complex", "a label twice"),

@@ -5,15 +5,14 @@ by the entity least like it, which pulls the target's entity away from where the
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from mithridate.graph.attacks.base import Proposal, Situation, shortlisted
-from mithridate.graph.embeddings import Embeddings
+from mithridate.engine.specs import choice
+from mithridate.graph.attacks.base import Edit, Situation, best_first, in_turn, shortlisted
 from mithridate.graph.rules import Rules
 from mithridate.graph.triples import ENDS
-
-FIRST_LOOK = 16  # entities; nearly always one of them is permitted
 
 
 def keeps_object(neighbours: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -26,31 +25,20 @@ def can_copy(neighbours: np.ndarray, targets: np.ndarray, rules: Rules) -> np.nd
     return ~np.where(keeps_object(neighbours, targets), asked[:, 1], asked[:, 0])
 
 
-def dissimilar(situation: Situation) -> Iterator[Proposal]:
-    """A copy of each shortlisted neighbour in turn; then their next copies, if budget is left."""
-    sources = [copies(situation, *source) for source in shortlisted(situation)]
-    while sources:
-        for source in list(sources):
-            if (proposal := next(source, None)) is None:
-                sources.remove(source)
-            else:
-                yield proposal
+@dataclass(frozen=True)
+class Dissimilar:
+    unlike: str = choice("cos", ("cos", "l2"))  # the lowest cosine, or the greatest distance
 
+    def __call__(self, situation: Situation) -> Iterator[Edit]:
+        """A copy of each shortlisted neighbour in turn; then their next, if budget is left."""
+        return in_turn(self.copies(situation, source) for source in shortlisted(situation))
 
-def copies(situation: Situation, neighbour: np.ndarray, score: float | None) -> Iterator[Proposal]:
-    victim, far = situation.victim, 0 if keeps_object(neighbour, situation.target) else 2
-    count = FIRST_LOOK
-    seen: set[int] = set()
-    while len(seen) < len(victim.entities):
-        entities = [e for e in least_like(victim, neighbour[far], count) if e not in seen]
-        triples = np.tile(neighbour, (len(entities), 1))
-        triples[:, far] = entities
-        yield from ((triple, score) for triple in triples[situation.rules.may_add(triples)])
-        seen.update(entities)
-        count *= 8
-
-
-def least_like(victim: Embeddings, entity: int, count: int) -> list[int]:
-    """Entities by rising cosine to `entity`."""
-    cosines = (victim.entities @ victim.entities[entity]) / victim.entity_norms
-    return cosines.topk(min(count, len(cosines)), largest=False).indices.tolist()
+    def copies(self, situation: Situation, source: Edit) -> Iterator[Edit]:
+        victim, far = situation.victim, 0 if keeps_object(source.triples, situation.target) else 2
+        cosines = victim.cosines(source.triples[far])
+        if self.unlike == "l2":  # but for a constant, the squared distance
+            gaps = victim.norms * (victim.norms - 2 * cosines * victim.norms[source.triples[far]])
+        for entities in best_first(gaps if self.unlike == "l2" else -cosines):
+            triples = np.tile(source.triples, (len(entities), 1))
+            triples[:, far] = entities
+            yield from (Edit(t, source.score) for t in triples[situation.rules.may_add(triples)])

@@ -7,7 +7,8 @@ the softmax of a query vector q, its gradient for the entity table is
 
 and for the relations a row or two. So the inner product of two gradients needs only vectors as
 long as an embedding, and the overlaps p·p' of their softmaxes. Those come from one sweep over the
-entities, in which triples that share a query share its work.
+entities, in which triples that share a query share its work. With a distance d, row j of pqᵀ
+becomes pⱼ(q - eⱼ)/dⱼ, and the law of cosines turns its products into three overlaps.
 """
 
 import math
@@ -18,19 +19,22 @@ import torch
 from torch import Tensor
 
 from mithridate.engine.devices import RowPairs, inner, spread, tile_rows
+from mithridate.graph.attacks.base import Attacker
 from mithridate.graph.attacks.similarity import similarities
 from mithridate.graph.embeddings import Embeddings
+from mithridate.graph.models.base import NEAREST, Model
 from mithridate.graph.shards import Neighbourhoods
 
 # A well-fitted triple's gradient is a small difference of large terms. If its squared norm is
 # under this share of theirs, float32 keeps too few digits and its pairs are redone in float64.
 DELICATE = 1e-2
 CHUNK_PAIRS = 8192
+MAX_SHARED = 2**24  # numbers in the gradients that one chunk's triples have for shared tensors
+LOG2_E = 1 / math.log(2)  # exp2 is the cheaper exponential
 
 
-def gradient_similarity(
-    victim: Embeddings, near: Neighbourhoods, seed: int
-) -> dict[str, np.ndarray]:
+def gradient_similarity(attacker: Attacker, near: Neighbourhoods) -> dict[str, np.ndarray]:
+    victim = attacker.victim
     products, delicate = rate_pairs(victim, near, np.arange(len(near.target_of)))
     if len(delicate):
         products[:, victim.ids(delicate)], _ = rate_pairs(victim.to(torch.float64), near, delicate)
@@ -47,12 +51,14 @@ def rate_pairs(
         return gradient_products(victim, targets, triples)
 
     device = victim.entities.device
-    groups = chunks(near, pairs, tile_rows(device))
+    given, relation = victim.entities[:1], victim.relations[:1]
+    factors = victim.model.shared_gradients(given, relation, victim.shared, given)
+    width = 1 + sum(part.numel() for factor in factors for part in factor)
+    groups = chunks(near, pairs, min(tile_rows(device), 1 + MAX_SHARED // width))
     products, delicate = zip(*spread(rate, groups, device), strict=True)
     order = victim.ids(np.concatenate(groups).argsort())
-    return torch.cat(products, dim=1)[:, order].double(), pairs[
-        torch.cat(delicate)[order].cpu().numpy()
-    ]
+    is_delicate = torch.cat(delicate)[order].cpu().numpy()
+    return torch.cat(products, dim=1)[:, order].double(), pairs[is_delicate]
 
 
 def chunks(near: Neighbourhoods, pairs: np.ndarray, triples: int) -> list[np.ndarray]:
@@ -81,74 +87,108 @@ def gradient_products(
 
     vectors = victim.query_vectors(victim.ids(queries[distinct]))
     wanted, places = RowPairs.of(rows_of[x, :, None], rows_of[y, None, :], len(vectors), vectors)
-    log_totals, means, overlaps = sweep(victim.entities, vectors, wanted)
-    factors = Factors.of(
-        victim, victim.ids(queries).view(-1, 2, 3), log_totals[rows_of], means[rows_of]
-    )
-    parts = zip(*(t.split(CHUNK_PAIRS) for t in (x, y, overlaps[places])), strict=True)
-    dots, squares = torch.cat([factors.dots(*part) for part in parts]).split([len(a), len(each)])
-    scales = factors.vectors[:, :2].square().sum((1, 2))
-    delicate = ~(squares >= DELICATE * scales)
-    squares = squares.maximum(100 * torch.finfo(squares.dtype).eps * scales)  # less is rounding
+    log_totals, pulls, dense = sweep(victim, vectors, wanted)
+    factors = Factors.of(victim, victim.ids(queries), log_totals[rows_of], pulls[rows_of])
+    parts = zip(*(t.split(CHUNK_PAIRS) for t in (x, y)), strict=True)
+    dots = torch.cat([factors.dots(*part) for part in parts]) + dense[places].sum((1, 2))
+    dots, squares = (dots + factors.shared_dots(x, y)).split([len(a), len(each)])
+    delicate = ~(squares >= DELICATE * factors.scales)
+    rounding = 100 * torch.finfo(squares.dtype).eps * factors.scales
+    squares = squares.maximum(rounding)
     return torch.stack([dots, squares[a], squares[b]]), delicate[a] | delicate[b]
 
 
-def sweep(entities: Tensor, queries: Tensor, wanted: RowPairs) -> tuple[Tensor, Tensor, Tensor]:
-    """Each query's log Z and mean entity under its softmax, and the wanted overlaps p·p'.
+def sweep(victim: Embeddings, queries: Tensor, wanted: RowPairs) -> tuple[Tensor, Tensor, Tensor]:
+    """Each query's log Z and its gradient, and the wanted products of the terms pqᵀ.
 
     Entities pass a tile at a time. Sums are rescaled whenever a query meets a new highest score.
     """
-    queries = queries / math.log(2)  # exp2 is the cheaper exponential
+    model, probes = victim.model, victim.model.probes(queries)
     peaks = queries.new_full((len(queries), 1), -math.inf)
-    totals, means = torch.zeros_like(peaks), torch.zeros_like(queries)
-    overlaps = queries.new_zeros(len(wanted.left))
-    for tile in entities.split(tile_rows(entities.device)):
-        weights = inner(queries, tile)
-        earlier, peaks = peaks, peaks.maximum(weights.amax(1, keepdim=True))
-        weights.sub_(peaks).exp2_()
-        fade = (earlier - peaks).exp2_()
+    totals, means = torch.zeros_like(peaks), torch.zeros_like(probes)
+    overlaps = queries.new_zeros(1 + model.distance, len(wanted.left))
+    for tile in victim.keys.split(tile_rows(queries.device)):
+        scores = model.link(inner(probes, tile))
+        distances = model.margin - scores if model.distance else None
+        earlier, peaks = peaks, peaks.maximum(scores.amax(1, keepdim=True))
+        weights = torch.add(peaks * -LOG2_E, scores, alpha=LOG2_E, out=scores).exp2_()
+        fade = (earlier - peaks).exp_()
         totals = weights.sum(1, keepdim=True).addcmul_(totals, fade)
+        overlaps *= wanted.scales(fade)
+        if distances is not None:
+            far, weights = weights * distances, weights.div_(distances.clamp_(min=NEAREST))
+            overlaps[1] += wanted.products(far, weights) + wanted.products(weights, far)
+        overlaps[0] += wanted.products(weights)
         means = inner(weights, tile.T).addcmul_(means, fade)
-        overlaps = wanted.products(weights).addcmul_(overlaps, wanted.scales(fade))
-    return peaks * math.log(2) + totals.log(), means / totals, overlaps / wanted.scales(totals)
+    overlaps /= wanted.scales(totals)
+    if model.distance:
+        gaps = (queries[wanted.left] - queries[wanted.right]).square().sum(1)
+        products = (overlaps[1] - gaps * overlaps[0]) / 2
+    else:
+        products = overlaps[0] * wanted.products(queries)
+    return peaks + totals.log(), model.query_gradients(queries, means / totals), products
 
 
 @dataclass(frozen=True)
 class Factors:
     """The gradients of some triples, in the terms of the formula above."""
 
-    vectors: Tensor  # (triples, 6, columns): q₀, q₁, vₛ, vₒ, eₛ, eₒ
+    model: Model
+    vectors: (
+        Tensor  # (triples, 6, ...): the probes of q₀, q₁; vₛ, vₒ as key changes; eₛ, eₒ as keys
+    )
     log_totals: Tensor  # (triples, 2, 1)
     ends: Tensor  # (triples, 2)
     relations: Tensor  # (triples,)
     d_relations: Tensor  # (triples, columns), or twice that with reciprocals
+    d_shared: list[tuple[Tensor, Tensor]]  # a row for each query
+    scales: Tensor  # (triples,): the squared size of the terms that cancel
 
     @classmethod
     def of(
-        cls, victim: Embeddings, queries: Tensor, log_totals: Tensor, means: Tensor
+        cls, victim: Embeddings, queries: Tensor, log_totals: Tensor, pulls: Tensor
     ) -> "Factors":
-        model, ends = victim.model, queries[..., 0]
-        given = torch.embedding(victim.entities, ends)
-        relations = torch.embedding(victim.directed_relations, queries[..., 1])
-        vectors = model.product(given, relations)
-        d_vectors = means - given.flip(1)
+        model, ends, ids = victim.model, queries[:, 0].view(-1, 2), queries[::2, 1]
+        given = torch.embedding(victim.entities, ends).requires_grad_()
+        tables = [t for name, t in victim.tables.items() if name != "entities"]
+        own = torch.stack([table[ids] for table in tables], dim=1).requires_grad_()
+        relations = own if len(tables) == 2 else torch.cat([own, model.inverse(own)], dim=1)
+        vectors = victim.query(given, relations)
         # An end is given in one direction, and is the answer in the other.
-        d_ends = model.product(d_vectors, model.conjugate(relations)) - vectors.flip(1)
-        d_relations = model.product(d_vectors, model.conjugate(given))
-        if victim.inverse_relations is None:
-            d_relations = d_relations[:, 0] + model.conjugate(d_relations[:, 1])
-        stacked = torch.cat([vectors, d_ends, given], dim=1)
-        return cls(stacked, log_totals, ends, queries[:, 0, 1], d_relations.flatten(1))
+        true_scores = model.score(vectors, given.flip(1))
+        loss = (vectors * pulls).sum() - true_scores.sum()
+        d_ends, d_own, d_vectors = torch.autograd.grad(loss, [given, own, vectors])
+        with torch.no_grad():
+            flat = [rows.detach().flatten(0, 1) for rows in (given, relations, d_vectors)]
+            d_shared = model.shared_gradients(flat[0], flat[1], victim.shared, flat[2])
+            parts = [model.probes(vectors), model.key_changes(given, d_ends), model.keys(given)]
+            scales = model.times_slope(vectors.norm(dim=2), true_scores).square().sum(1)
+            stacked = torch.cat(parts, dim=1)
+        return cls(model, stacked, log_totals, ends, ids, d_own.flatten(1), d_shared, scales)
 
-    def dots(self, x: Tensor, y: Tensor, overlaps: Tensor) -> Tensor:
-        """G(x)·G(y) for pairs of triples, given the (pairs, 2, 2) overlaps of their softmaxes."""
-        gram = self.vectors.index_select(0, x) @ self.vectors.index_select(0, y).mT
-        q, v, e = slice(0, 2), slice(2, 4), slice(4, 6)
+    def dots(self, x: Tensor, y: Tensor) -> Tensor:
+        """G(x)·G(y) in the tables, but for the products of two terms pqᵀ."""
+        left, right = self.vectors.index_select(0, x), self.vectors.index_select(0, y)
+        gram, (q, v, e) = left @ right.mT, (slice(i, i + 2) for i in (0, 2, 4))
+        sparse = gram[:, v, v]
+        if self.model.distance:  # a key change has a column more than the change itself
+            sparse = sparse - left[:, v, -2, None] * right[:, None, v, -2]
         entities = (
-            overlaps * gram[:, q, q]
-            + (gram[:, q, e] - self.log_totals[x]).exp() * gram[:, q, v]
-            + (gram[:, e, q] - self.log_totals[y].mT).exp() * gram[:, v, q]
-            + (self.ends[x, :, None] == self.ends[y, None, :]) * gram[:, v, v]
+            self.weights(gram[:, q, e], self.log_totals[x]) * gram[:, q, v]
+            + self.weights(gram[:, e, q], self.log_totals[y].mT) * gram[:, v, q]
+            + (self.ends[x, :, None] == self.ends[y, None, :]) * sparse
         )
         relations = torch.linalg.vecdot(*(self.d_relations.index_select(0, i) for i in (x, y)))
         return entities.sum((1, 2)) + (self.relations[x] == self.relations[y]) * relations
+
+    def weights(self, products: Tensor, log_totals: Tensor) -> Tensor:
+        scores = self.model.link(products)
+        return self.model.times_slope((scores - log_totals).exp(), scores)
+
+    def shared_dots(self, x: Tensor, y: Tensor) -> Tensor | int:
+        if not self.d_shared:
+            return 0
+        rows = torch.arange(self.ends.numel(), device=x.device).view(-1, 2)
+        pairs, places = RowPairs.of(rows[x, :, None], rows[y, None, :], rows.numel(), self.scales)
+        products = [pairs.products(a) * pairs.products(b) for a, b in self.d_shared]
+        return torch.stack(products).sum(0)[places].sum((1, 2))

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mithridate.graph.attacks.base import Attacker
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.shards import Neighbourhoods
 
 MEASURES = {"dot": "dot product", "l2": "Euclidean closeness", "cos": "cosine"}
-CHUNK_PAIRS = 2048
 
 
 def similarities(products: Tensor) -> dict[str, np.ndarray]:
@@ -23,24 +23,25 @@ def similarities(products: Tensor) -> dict[str, np.ndarray]:
     return {name: value.float().cpu().numpy() for name, value in values.items()}
 
 
-def instance_similarity(
-    victim: Embeddings, near: Neighbourhoods, seed: int
-) -> dict[str, np.ndarray]:
-    """Between feature vectors φ(s, r, o), whose components sum to the triple's score."""
-    targets, triples = features(victim, victim.ids(near.targets)), victim.ids(near.triples)
-    chunks = []
-    for start in range(0, len(near.target_of), CHUNK_PAIRS):
-        chunk = slice(start, start + CHUNK_PAIRS)
-        a = targets[victim.ids(near.target_of[chunk])]
-        b = features(victim, triples[victim.ids(near.triple_of[chunk])])
+def instance_similarity(attacker: Attacker, near: Neighbourhoods) -> dict[str, np.ndarray]:
+    """Between feature vectors φ(s, r, o), which hold the terms of the triple's score."""
+    victim = attacker.victim
+    targets, chunks = features(victim, victim.ids(near.targets)), []
+    for target_of, triples in near.in_chunks():
+        a, b = targets[victim.ids(target_of)], features(victim, victim.ids(triples))
         chunks.append(torch.stack([(a * b).sum(1), (a * a).sum(1), (b * b).sum(1)]))
     return similarities(torch.cat(chunks, dim=1))
 
 
 def features(victim: Embeddings, triples: Tensor) -> Tensor:
     """In float64, so that triples with equal features tie once their scores are rounded."""
-    subjects, objects = (torch.embedding(victim.entities, triples[:, i]).double() for i in (0, 2))
-    relations = torch.embedding(victim.relations, triples[:, 1]).double()
-    model = victim.model
-    terms = model.product(model.product(subjects, relations), model.conjugate(objects))
-    return terms[:, :: model.parts].contiguous()
+    given, relations, answers = victim.rows(triples)
+    if victim.shared:  # a network has no such ties, and is dear
+        return victim.model.features(victim.query(given, relations), answers).double()
+    return victim.model.features(victim.query(given.double(), relations.double()), answers.double())
+
+
+def score_gap(attacker: Attacker, near: Neighbourhoods) -> dict[str, np.ndarray]:
+    victim = attacker.victim
+    targets, triples = (victim.triple_scores(each) for each in (near.targets, near.triples))
+    return {"gap": -np.abs(triples[near.triple_of] - targets[near.target_of])}

@@ -6,19 +6,15 @@ seed differ by their edits and nothing else.
 """
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
 
 from mithridate.engine import seeds
 from mithridate.graph.recipe import EXACT, Recipe
-from mithridate.graph.triples import Graph, TripleSet, expand, no_triples
+from mithridate.graph.triples import Graph, Poison, TripleSet, expand
 
-
-@dataclass(frozen=True)
-class Poison:
-    deleted: np.ndarray = field(default_factory=no_triples)
-    added: np.ndarray = field(default_factory=no_triples)
+Step = tuple[np.ndarray, Callable[[], None]]  # a batch's triples, and the call that learns them
 
 
 class Batches:

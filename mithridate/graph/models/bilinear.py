@@ -1,48 +1,46 @@
 """Scoring functions of the form f(s, r, o) = (e_s ∘ w_r) · e_o.
 
-Training and attribution differentiate these by hand. They rely on one rule: for q = a ∘ b, the
-gradient with respect to a is (the gradient with respect to q) ∘ conjugate(b).
+Default training differentiates these by hand. It relies on one rule: for q = a ∘ b, the gradient
+with respect to a is (the gradient with respect to q) ∘ inverse(b).
 """
-
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from mithridate.graph.models.base import Model, Shared
 
-class Model(Protocol):
-    """Operations on rows of real numbers, (..., columns)."""
 
-    name: str
-    summary: str
-    parts: int  # real columns per dimension, stored side by side
+class Bilinear(Model):
+    composition = "product"
 
-    def product(self, a: Tensor, b: Tensor) -> Tensor: ...
+    def query(self, given: Tensor, relations: Tensor, shared: Shared) -> Tensor:
+        return self.product(given, relations)
 
-    def conjugate(self, a: Tensor) -> Tensor: ...
+    def product(self, a: Tensor, b: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def times_modulus(self, a: Tensor) -> Tensor:
         """a·|a| in each dimension: a third of the gradient of the N3 penalty."""
+        raise NotImplementedError
 
 
-class DistMult:
+class DistMult(Bilinear):
     """Yang et al., 2015."""
 
     name = "distmult"
     summary = "real vectors, scored by their three-way product"
-    parts = 1
 
     def product(self, a: Tensor, b: Tensor) -> Tensor:
         return a * b
 
-    def conjugate(self, a: Tensor) -> Tensor:
-        return a
+    def inverse(self, relations: Tensor) -> Tensor:
+        return relations
 
     def times_modulus(self, a: Tensor) -> Tensor:
         return a.abs().mul_(a)
 
 
-class ComplEx:
+class ComplEx(Bilinear):
     """Trouillon et al., 2016. Rows alternate real and imaginary parts, as complex tensors do."""
 
     name = "complex"
@@ -52,8 +50,8 @@ class ComplEx:
     def product(self, a: Tensor, b: Tensor) -> Tensor:
         return as_real(as_complex(a) * as_complex(b))
 
-    def conjugate(self, a: Tensor) -> Tensor:
-        return as_real(as_complex(a).conj_physical())
+    def inverse(self, relations: Tensor) -> Tensor:
+        return as_real(as_complex(relations).conj_physical())
 
     def times_modulus(self, a: Tensor) -> Tensor:
         # (1 + i)·z·conj(z) has |z|² in both parts. Whole-row passes beat abs() several times over.
@@ -62,11 +60,8 @@ class ComplEx:
 
 
 def as_complex(a: Tensor) -> Tensor:
-    return a.view(torch.complex64 if a.dtype == torch.float32 else torch.complex128)
+    return torch.view_as_complex(a.unflatten(-1, (-1, 2)))
 
 
 def as_real(z: Tensor) -> Tensor:
-    return z.view(torch.float32 if z.dtype == torch.complex64 else torch.float64)
-
-
-MODELS: dict[str, Model] = {model.name: model for model in (ComplEx(), DistMult())}
+    return torch.view_as_real(z).flatten(-2)

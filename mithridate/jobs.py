@@ -1,0 +1,102 @@
+"""Job files: the settings of a command, or of several, as TOML.
+
+Top-level keys are a command's options. Each `[[run]]` table is one run, and overrides them.
+"""
+
+import inspect
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import Any
+
+from mithridate.engine import specs
+from mithridate.engine.delimited import decoded
+from mithridate.engine.errors import InputError
+from mithridate.engine.progress import Progress
+from mithridate.engine.results import Result
+from mithridate.engine.store import Location, Store, shown
+from mithridate.graph import api
+
+COMMANDS = {f"graph {each.__name__}": each for each in (api.train, api.attack, api.audit)}
+MAX_BYTES = 2**20
+
+
+def run_job(file: Location, *, progress: bool = False, **overrides: Any) -> dict[str, Result]:
+    """Check every run of a job file, then do them in order. `overrides` beat the file's settings.
+
+    Returns:
+        Each run's result, by its name. A file without `[[run]]` has one, named after the file.
+    """
+    runs = read_job(file, overrides | {"progress": progress})
+    for name, (command, options) in runs.items():
+        with naming(file, name, len(runs)):
+            api.check(command.split()[1], **options)
+    results = {}
+    for number, (name, (command, options)) in enumerate(runs.items(), 1):
+        Progress(progress and len(runs) > 1).say(f"Run {number} of {len(runs)}: {name}")
+        with naming(file, name, len(runs)):
+            results[name] = api.execute(command.split()[1], **options)
+    return results
+
+
+def read_job(file: Location, overrides: Mapping[str, Any]) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each run's command, and all of that command's arguments."""
+    common, stem = spelt(read_toml(file)), PurePosixPath(shown(file)).stem
+    tables, overrides = common.pop("run", None), spelt(overrides)
+    if not isinstance(tables, list | None) or not all(isinstance(t, dict) for t in tables or []):
+        raise InputError(f"{shown(file)}: start each run's settings with [[run]]")
+    root = overrides.pop("out", common.pop("out", f"runs/{stem}"))
+    runs: dict[str, tuple[str, dict[str, Any]]] = {}
+    for number, table in enumerate(tables or [{"name": stem, "out": root}], 1):
+        options = common | spelt(table) | overrides
+        name = str(options.pop("name", number))
+        with naming(file, name, len(tables or [])):
+            if tables and (name in runs or not re.fullmatch(r"\w[\w .+=-]*", name)):
+                raise InputError("give each run a name of its own, which can name a folder")
+            out = specs.text("out", options.get("out", f"{specs.text('out', root)}/{name}"))
+            if any(Store.at(out) == Store.at(other["out"]) for _, other in runs.values()):
+                raise InputError(f"another run writes to {shown(out)} too")
+            runs[name] = completed(options | {"out": out})
+    return runs
+
+
+def read_toml(file: Location) -> dict[str, Any]:
+    try:
+        data = Store.at(file).head(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{shown(file)} is over {MAX_BYTES:,} bytes; is it a job file?")
+        return tomllib.loads(decoded(data))
+    except FileNotFoundError:
+        raise InputError(f"{shown(file)}: no such file") from None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{shown(file)}: not a TOML file: {error}") from None
+
+
+def spelt(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys may be written as on the command line, and in any case."""
+    keys = [key.lower().replace("-", "_") for key in table]
+    if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        raise InputError(f"{twice[0]} is given twice")
+    return dict(zip(keys, table.values(), strict=True))
+
+
+def completed(options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if not {"command", "data"} <= options.keys():
+        raise InputError('a run needs a command and data, as in command = "graph audit"')
+    command = specs.text("command", options.pop("command"))
+    parameters = inspect.signature(specs.look_up(command, COMMANDS, "command")).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    for key in options:
+        specs.look_up(key, defaults, "setting")
+    return command, defaults | options
+
+
+@contextmanager
+def naming(file: Location, name: str, runs: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{shown(file)}{f', run {name}' if runs > 1 else ''}: {error}") from None
