@@ -9,10 +9,12 @@ import numpy as np
 import torch
 
 from benchmarks.timing import timed
+from mithridate.graph.attacks.base import Attacker
 from mithridate.graph.attacks.gradients import gradient_similarity
 from mithridate.graph.data import read_data
 from mithridate.graph.ranking import filtered_ranks, mrr
 from mithridate.graph.recipe import Recipe
+from mithridate.graph.rules import Rules
 from mithridate.graph.shards import Neighbourhoods
 from mithridate.graph.targets import best_ranked
 from mithridate.graph.training import fit
@@ -46,7 +48,8 @@ def main(data):
     triples, triple_of = np.unique(np.vstack(lists), axis=0, return_inverse=True)
     target_of = np.repeat(np.arange(len(targets)), list(map(len, lists)))
     near = Neighbourhoods(targets, triples, target_of, triple_of)
-    rated = on_both("gradient similarity", lambda d: gradient_similarity(victims[d], near, 0))
+    attackers = {d: Attacker(victims[d], recipe, Rules(graph, targets), 1, 0) for d in DEVICES}
+    rated = on_both("gradient similarity", lambda d: gradient_similarity(attackers[d], near))
     choices = [
         [scores[target_of == i].argmax() for scores in each.values() for i in range(len(targets))]
         for each in rated

@@ -21,11 +21,14 @@ import torch
 
 from benchmarks.timing import timed
 from mithridate.engine.devices import fast_dtype, inner
+from mithridate.graph import MODELS
+from mithridate.graph.attacks.base import Attacker
 from mithridate.graph.attacks.gradients import gradient_similarity
 from mithridate.graph.data import read_data
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.ranking import filtered_ranks, mrr
 from mithridate.graph.recipe import EXACT, Recipe
+from mithridate.graph.rules import Rules
 from mithridate.graph.settings import DEFAULT_ATTACKS
 from mithridate.graph.shards import Shard
 from mithridate.graph.targets import best_ranked
@@ -59,7 +62,7 @@ class Benchmark:
         square = torch.randn(2048, 2048).to(fast_dtype(CPU))
         peak = 2 * 2048**3 / timed(lambda: inner(square, square), repeats=20)[0]
         print(f"  matrix products in {square.dtype}: {peak / 1e9:.0f} GFLOP/s")
-        for name in ("complex", "distmult"):
+        for name in MODELS:
             recipe = Recipe.of(name, self.graph)
             seeds = range(self.args.seed, self.args.seed + 3)
             runs = [timed(lambda r=recipe, s=s: fit(self.graph, r, s, CPU)) for s in seeds]
@@ -75,7 +78,9 @@ class Benchmark:
         ours = []
         for epochs in (*range(1, 13), 14, 16, 20):
             recipe = replace(self.recipe, epochs=epochs)
-            seconds, model = timed(lambda r=recipe: fit(self.graph, r, self.args.seed, CPU), 3)
+            seconds, model = timed(
+                lambda r=recipe: fit(self.graph, r, self.args.seed, CPU), repeats=3
+            )
             ours.append((seconds, self.mrr(model, "valid"), self.mrr(model, "test"), epochs))
         for setting in self.args.setting:
             theirs = self.pykeen("train", "--setting", setting, "--seconds", self.args.seconds)
@@ -121,14 +126,15 @@ class Benchmark:
         ranks = filtered_ranks(self.victim, graph.test, graph.known)
         targets = best_ranked(graph, ranks, 100, self.args.seed)
         near = shard.neighbourhoods(targets)
+        attacker = Attacker(self.victim, self.recipe, Rules(graph, targets), 1, 0)
         seconds, ours = timed(
-            lambda: gradient_similarity(self.victim, shard.neighbourhoods(targets), 0), 3
+            lambda: gradient_similarity(attacker, shard.neighbourhoods(targets)), repeats=3
         )
         tables = oracles.tables_of(self.victim, torch.float32)
         neighbourhoods = [oracles.neighbours(graph.train, target) for target in targets]
         dense_seconds, dense = timed(
             lambda: [
-                oracles.similarities(oracles.gradient, "complex", tables, target, triples)
+                oracles.similarities(oracles.gradient, self.victim.model, tables, target, triples)
                 for target, triples in zip(targets, neighbourhoods, strict=True)
             ]
         )

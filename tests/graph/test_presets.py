@@ -4,6 +4,7 @@ import torch
 
 from mithridate import InputError, graph
 from mithridate.graph import MODELS
+from mithridate.graph.models.conve import Scaled
 from mithridate.graph.presets import Preset
 from mithridate.graph.recipe import Recipe
 from mithridate.graph.training import full
@@ -150,3 +151,14 @@ def test_an_audit_under_a_preset_finds_the_planted_weakness(preset, model):
 def test_a_parameter_of_another_loss_is_refused():
     with pytest.raises(InputError, match="negatives has no meaning with loss=softmax"):
         graph.train(friends(), model="complex:negatives=5", preset="paper")
+
+
+def test_filter_dropout_in_place_has_the_gradient_of_a_plain_product():
+    rows, factors = (
+        torch.randn(6, 4, dtype=torch.float64, requires_grad=True),
+        torch.rand(2, 4).double(),
+    )
+    torch.testing.assert_close(
+        Scaled.apply(rows.clone(), factors), rows * factors.repeat_interleave(3, 0)
+    )
+    assert torch.autograd.gradcheck(lambda rows: Scaled.apply(rows.clone(), factors).exp(), [rows])

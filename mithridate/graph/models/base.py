@@ -100,6 +100,15 @@ class Model:
             return self.link((queries - answers).square().sum(-1) / -2)
         return (queries * answers).sum(-1)
 
+    def slopes(self, queries: Tensor, answers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`score`, with its gradients for the queries and for the answers."""
+        if not self.distance:
+            return torch.linalg.vecdot(queries, answers), answers, queries
+        gaps = queries - answers
+        distances = gaps.norm(dim=-1, keepdim=True).clamp_(min=NEAREST)
+        gaps /= distances
+        return self.margin - distances[..., 0], -gaps, gaps
+
     def scores(self, queries: Tensor, answers: Tensor) -> Tensor:
         """(queries, answers), for autograd. `Embeddings.scores` is faster."""
         return self.link(self.probes(queries) @ self.keys(answers).mT)
@@ -128,11 +137,6 @@ class Model:
         if not self.distance:
             return d_probes
         return d_probes[..., :-2].addcmul(d_probes[..., -1:], queries, value=-1)
-
-    def answer_gradients(self, answers: Tensor, d_keys: Tensor) -> Tensor:
-        if not self.distance:
-            return d_keys
-        return d_keys[..., :-2].addcmul(d_keys[..., -2:-1], answers, value=-1)
 
     def link(self, products: Tensor) -> Tensor:
         """From probe·key to the score. It never changes their order."""

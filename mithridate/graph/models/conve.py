@@ -86,10 +86,11 @@ class ConvE(Model):
         strips, band = self.unfolded(step.drop(image, step.dropout), shared)
         moments = map_moments(strips, band, step.shares.max())
         maps = convolved(strips, band, moments, shared)
-        if self.filter_dropout:
-            kept = step.drop(maps.new_ones(len(maps), 1, self.filters, 1), self.filter_dropout)
-            maps = maps * kept.expand(-1, -1, -1, maps.shape[3]).contiguous()
-        hidden = functional.linear(maps.flatten(1), shared["affine"].flatten(1).to(step.dtype))
+        if self.filter_dropout:  # before the ReLU it does the same, and needs no copy
+            kept = step.drop(maps.new_ones(len(image), self.filters), self.filter_dropout)
+            maps = Scaled.apply(maps, kept.repeat_interleave(band.shape[1], dim=1))
+        affine = shared["affine"].flatten(1).to(step.dtype)
+        hidden = functional.linear(maps.relu_().view(len(image), -1), affine)
         hidden = step.drop(hidden.to(given.dtype), self.hidden_dropout)
         mean = step.shares @ hidden
         hidden = hidden - mean
@@ -115,7 +116,7 @@ class ConvE(Model):
     def features_of(self, given: Tensor, relations: Tensor, shared: Shared) -> Tensor:
         """The affine map's input."""
         strips, band = self.unfolded(torch.cat([given[:, :-1], relations], dim=1), shared)
-        return convolved(strips, band, shared["map_moments"], shared).flatten(1)
+        return convolved(strips, band, shared["map_moments"], shared).relu_().view(len(given), -1)
 
     def output(self, centred: Tensor, variance: Tensor, shared: Shared) -> Tensor:
         hidden = torch.addcmul(shared["shift"], centred, hidden_scale(variance, shared))
@@ -153,12 +154,11 @@ def hidden_scale(variance: Tensor, shared: Shared) -> Tensor:
 
 
 def convolved(strips: Tensor, band: Tensor, moments: Tensor, shared: Shared) -> Tensor:
-    """(queries, strips, filters, places) after the ReLU. The batch norm is folded into the band."""
+    """(queries x strips, filters x places). The batch norm is folded into the band."""
     scale = shared["map_gain"] * (moments[1] + MAP_FLOOR).rsqrt()
     weights = (band * scale[:, None, None]).flatten(0, 1).to(strips.dtype)
     offsets = (shared["map_shift"] - moments[0] * scale)[:, None].expand(band.shape[:2])
-    maps = functional.linear(strips.flatten(0, 1), weights, offsets.flatten().to(strips.dtype))
-    return maps.relu_().view(*strips.shape[:2], *band.shape[:2])
+    return functional.linear(strips.flatten(0, 1), weights, offsets.flatten().to(strips.dtype))
 
 
 def map_moments(strips: Tensor, band: Tensor, share: Tensor) -> Tensor:
@@ -182,3 +182,20 @@ class Moments(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> Tensor:
         (rows,), (d_sums, d_products) = context.saved_tensors, gradients
         return torch.addmm(d_sums.to(rows.dtype), rows, (d_products + d_products.T).to(rows.dtype))
+
+
+class Scaled(torch.autograd.Function):
+    """Each query's rows times that query's factors, in place both ways: the maps are large."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, factors: Tensor) -> Tensor:
+        context.factors = factors[:, None]
+        context.mark_dirty(rows)
+        rows.view(len(factors), -1, rows.shape[1]).mul_(context.factors)
+        return rows
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        (d_rows,) = gradients
+        d_rows.view(len(context.factors), -1, d_rows.shape[1]).mul_(context.factors)
+        return d_rows, None

@@ -12,7 +12,6 @@ from mithridate.engine.devices import add_rows, replayable
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.models.bilinear import Bilinear
 from mithridate.graph.recipe import EXACT
-from mithridate.graph.training.products import Products
 from mithridate.graph.training.sampled import Trainer
 
 ENTITY_SCALE, RELATION_SCALE = 0.01, 0.1  # standard deviations at the start
@@ -51,9 +50,9 @@ class BilinearTrainer(Trainer):
         answers = given.roll(half, 0)  # each direction's answer is the other's given entity
 
         exact = [torch.linalg.vecdot(queries, entities) for entities in (answers, given)]
-        products = Products(model, candidates, self.dtype)
-        chances, d_true, d_own = self.softmax(products.scores(queries), exact, places)
-        d_queries, d_candidates = products.backward(chances)
+        scores = self.products.score(queries, candidates)
+        chances, d_true, d_own = self.softmax(scores, exact, places)
+        d_queries, d_candidates = self.products.backward(chances)
         d_candidates[:EXACT].zero_()  # blanks stay blank
         d_queries.addcmul_(d_true, answers).addcmul_(d_own, given)
 

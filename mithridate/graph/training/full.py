@@ -42,6 +42,7 @@ class FullTrainer:
     ) -> None:
         self.graph, self.poison, self.recipe, self.seed = graph, poison, recipe, seed
         self.size, self.model, self.dtype = graph.size, recipe.model, dtype
+        self.products = Products(self.model, dtype)
         self.live = self.initial().to(device)
         tables, others = self.live.tables.values(), self.model.trained(self.live.shared).values()
         groups: list[dict[str, Any]] = [
@@ -91,15 +92,17 @@ class FullTrainer:
         step = TrainingStep(shares, self.dtype, self.recipe.dropout, drop)
         vectors = model.training_query(given, relations, tracked.shared, step)
 
-        products, scale = Products(model, entities, self.dtype), self.scale(len(queries))
-        block, d_blocks, d_entities = max(1, MAX_SCORES // len(entities)), [], None
+        block, scale = max(1, MAX_SCORES // len(entities)), self.scale(len(queries))
+        d_blocks, earlier = [], None
         for start in range(0, len(queries), block):
-            scores = products.scores(vectors.detach()[start : start + block])
+            scores = self.products.score(vectors.detach()[start : start + block], entities)
             self.differentiate(scores, queries[start : start + block])
-            d_vectors, d_more = products.backward(scores, scale)
-            d_entities = d_more if d_entities is None else d_entities.add_(d_more)
+            d_vectors, d_entities = self.products.backward(scores, scale)
             d_blocks.append(d_vectors)
-        assert d_entities is not None
+            if earlier is not None:
+                d_entities = earlier.add_(d_entities)
+            elif block < len(queries):  # the next block would overwrite it
+                earlier = d_entities.clone()
 
         loss = (vectors * torch.cat(d_blocks)).sum()  # as good as the loss, for its gradient
         if self.recipe.n3:
@@ -135,10 +138,10 @@ class Softmax(FullTrainer):
         return 2 / queries
 
     def differentiate(self, scores: Tensor, queries: np.ndarray) -> None:
-        answers = self.live.ids(queries[:, 2:])
-        chances = torch.softmax(scores, 1, out=scores).scatter_(1, answers, 0)
+        answers = self.live.ids(np.arange(len(queries))), self.live.ids(queries[:, 2])
+        torch.softmax(scores, 1, out=scores)[answers] = 0
         # The answer's chance minus one would round to zero in bfloat16; its rivals' sum does not.
-        chances.scatter_(1, answers, chances.sum(1, keepdim=True).neg_())
+        scores[answers] = -scores.sum(1)
 
 
 class MultiLabel(FullTrainer):

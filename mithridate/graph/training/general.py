@@ -1,4 +1,4 @@
-"""Sampled training of any model: autograd makes the query vectors and the two exact scores."""
+"""Sampled training of any model: autograd covers the query vectors and the penalties."""
 
 from typing import Any
 
@@ -13,7 +13,6 @@ from mithridate.graph.models.base import TrainingStep
 from mithridate.graph.recipe import EXACT
 from mithridate.graph.training.batches import Batches
 from mithridate.graph.training.dropout import PairedDropout
-from mithridate.graph.training.products import Products
 from mithridate.graph.training.sampled import Trainer
 
 ENTITY_SCALE, RELATION_SCALE = 0.05, 0.3  # standard deviations at the start
@@ -79,18 +78,19 @@ class GeneralTrainer(Trainer):
         )
         step = TrainingStep(real / real.sum().clamp(min=1), self.dtype, recipe.dropout, drop)
         queries = model.training_query(given, relations, self.shared | learned, step)
+
         # Each direction's answer is the other's given entity.
-        true_scores, own_scores = (
-            model.score(queries, each) for each in (given.roll(half, 0), given)
-        )
-
-        products = Products(model, candidates, self.dtype)
-        exact = [true_scores.detach().where(real > 0, CERTAIN), own_scores.detach()]
-        chances, d_true, d_own = self.softmax(products.scores(queries.detach()), exact, places)
+        vectors, ends = queries.detach(), (given_rows.roll(half, 0), given_rows)
+        (true_scores, *of_true), (own_scores, *of_own) = (model.slopes(vectors, e) for e in ends)
+        exact = [true_scores.where(real > 0, CERTAIN), own_scores]
+        scores = self.products.score(vectors, candidates)
+        chances, d_true, d_own = self.softmax(scores, exact, places)
         chances[:, :EXACT] = 0
-        d_queries, d_candidates = products.backward(chances)
+        d_queries, d_candidates = self.products.backward(chances)
+        d_queries.addcmul_(d_true, of_true[0]).addcmul_(d_own, of_own[0])
+        d_ends = (d_true * of_true[1]).roll(half, 0).addcmul_(d_own, of_own[1])
 
-        outputs, slopes = [queries, true_scores, own_scores], [d_queries, d_true[:, 0], d_own[:, 0]]
+        outputs, slopes = [queries], [d_queries]
         if recipe.n3 or recipe.n2:
             outputs.append(recipe.penalties(model, given, relations))
             slopes.append(real)
@@ -98,7 +98,7 @@ class GeneralTrainer(Trainer):
         d_given, d_relations, *d_learned = torch.autograd.grad(
             outputs, inputs, slopes, materialize_grads=True
         )
-        given_rows.copy_(d_given)
+        torch.add(d_given, d_ends, out=given_rows)
         relation_rows[:, : recipe.columns] = d_relations  # any further column is zero, and stays so
         candidates.copy_(d_candidates)
         return rows, dict(zip(learned, d_learned, strict=True))

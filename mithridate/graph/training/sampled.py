@@ -18,6 +18,7 @@ from mithridate.engine.devices import add_rows
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.recipe import EXACT
 from mithridate.graph.training.batches import Batches, Step
+from mithridate.graph.training.products import Products
 
 RELATION_RATE = 0.3  # of the entities' rate
 DECAY_FRACTION = 0.6  # the rate falls linearly to zero over this last part of training
@@ -34,6 +35,7 @@ class Trainer:
         self.model, self.dtype = batches.recipe.model, dtype
         self.sections = [self.size.entities + 1]
         self.sections += [self.size.relations + 1] * (1 + self.recipe.reciprocal)
+        self.products = Products(self.model, dtype)
         self.generator = torch.Generator().manual_seed(seeds.derive(batches.seed, "start"))
         self.table = self.initial_table().to(device)
         self.squares = torch.full_like(self.table, self.floor)
