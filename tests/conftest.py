@@ -77,8 +77,13 @@ GRAPH = random_graph()
 TARGETS = GRAPH.test[::3]
 
 
-def edit_table(attack, victim, graph=GRAPH, targets=TARGETS, budget=1, seed=0, shards=1, spec=None):
-    attacker, parts = attacker_of(victim, graph, targets, budget, seed, spec), []
+def edit_table(
+    attack, victim, graph=GRAPH, targets=TARGETS, budget=1, seed=0, shards=1, spec=None, replicas=()
+):
+    attacker, parts = (
+        replace(attacker_of(victim, graph, targets, budget, seed, spec), replicas=replicas),
+        [],
+    )
     shards = shards if attack.rater and attack.rater.needs == "pair" else bool(attack.rater)
     for index in range(shards):
         near = Shard(graph, index, int(shards)).neighbourhoods(targets)

@@ -13,6 +13,7 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from mithridate.engine.errors import InputError
+from mithridate.engine.store import arrow_reader
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 SAMPLE_LINES = 100
@@ -138,7 +139,7 @@ def parse(
     text = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0]
     try:
         return pyarrow.csv.read_csv(
-            pa.BufferReader(text.as_buffer().to_pybytes() + b"\n"),
+            arrow_reader(text.as_buffer().to_pybytes() + b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),  # to number rows
             pyarrow.csv.ParseOptions(
                 delimiter=separator, quote_char=quoted and '"', invalid_row_handler=refuse

@@ -26,6 +26,13 @@ def shown(location: Location) -> str:
     return re.sub(r"(?<=://)[^/@:]*:[^/]*@|\?.*", "", text) if "://" in text else text
 
 
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """Of a copy: an Arrow thread that still held Python's bytes at exit would abort the process."""
+    sink = pa.BufferOutputStream()
+    sink.write(data)
+    return pa.BufferReader(sink.getvalue())
+
+
 @dataclass(frozen=True)
 class Store:
     """A path on a file system. It pickles, so that workers can write their own results."""
@@ -98,7 +105,7 @@ class Store:
         self.write(json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
 
     def read_table(self) -> pa.Table:
-        return pq.ParquetFile(pa.BufferReader(self.read())).read()
+        return pq.ParquetFile(arrow_reader(self.read())).read()
 
     def write_table(self, table: pa.Table) -> None:
         sink = pa.BufferOutputStream()

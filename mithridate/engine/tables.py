@@ -46,7 +46,7 @@ def read_table(source: Any, roles: Roles, name: str) -> TextTable:
     name, data = shown(source), read_bytes(source)
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         try:
-            table = pq.ParquetFile(pa.BufferReader(data)).read()
+            table = pq.ParquetFile(arrow_reader(data)).read()
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{name}: not a readable Parquet file ({error})") from None
         return select(in_memory(table, name), roles, name, "row")

@@ -79,9 +79,11 @@ def choose_edits(attack: Attack, attacker: Attacker, rated: pa.Table) -> pa.Tabl
     lists, rows = shortlists.merge(rated, attack, len(targets), attacker.budget), []
     for index, target in enumerate(targets):
         rng = seeds.generator(attacker.seed, attack.name, *target)
-        proposals = attack.propose(Situation(attacker, target, rng, *lists[index]))
+        situation = Situation(attacker, target, rng, *lists[index])
+        proposals = attack.propose(situation)
         admitted = ((edit, keys) for edit in proposals if (keys := ledger.admit(index, edit)))
         for number, (edit, keys) in enumerate(islice(admitted, attacker.budget), 1):
+            situation.taken.append(edit)
             decoy = [] if edit.decoy is None else edit.decoy.tolist()
             for key in keys:
                 values = (index, number, attack.action, *key, edit.score, *decoy)

@@ -37,21 +37,22 @@ class Pipeline:
         self.contents: dict[Dataset, str] = {}
         steps.write(self.stored_graph, graph.splits)
 
-    def victim(self, recipe: Recipe, defence: str, weights: Weights | None) -> Victim:
+    def victim(
+        self, recipe: Recipe, defence: str, weights: Weights | None, replica: int = 0
+    ) -> Victim:
+        seed = seeds.derive(self.seed, "replica", replica) if replica else self.seed
         if weights:
             tables = self.steps.dataset("victim", *weights.arrays, *weights.arrays.values())
             self.steps.write(tables, weights.arrays)
         else:
-            inputs = self.graph_key, recipe.key, defence_key(defence), self.seed
-            tables = self.steps.dataset("victim", *inputs)
-        return Victim(self.stored_graph, recipe, plugins.located(defence), tables)
+            tables = self.steps.dataset(
+                "victim", self.graph_key, recipe.key, defence_key(defence), seed
+            )
+        return Victim(self.stored_graph, recipe, plugins.located(defence), tables, seed)
 
-    def train(self, victims: Sequence[Victim]) -> None:
-        steps = [
-            single(v.tables, "tables.safetensors", partial(tasks.train, v, self.seed))
-            for v in victims
-        ]
-        self.steps.run("Training the victim" + "s" * (len(steps) > 1), steps)
+    def train(self, victims: Sequence[Victim], title: str = "Training the victim") -> None:
+        steps = [single(v.tables, "tables.safetensors", partial(tasks.train, v)) for v in victims]
+        self.steps.run(title, steps)
 
     def key(self, victim: Victim) -> str:
         """Of a trained victim's content, and not only of how it was to be made."""
@@ -74,7 +75,7 @@ class Pipeline:
     def attack(self, arms: Mapping[K, tuple[Campaign, str]]) -> dict[K, Dataset]:
         """The edits of each attack. Attacks with one rater share its shortlists."""
         rating: dict[Dataset, Step] = {}
-        choosing = {}
+        choosing, all_replicas = {}, []
         for name, (campaign, spec) in arms.items():
             inputs = (self.key(campaign.victim), campaign.targets, campaign.budget, campaign.seed)
             (attack_key, rater_key), attack, rated = keys_of(spec), plugins.located(spec), None
@@ -82,8 +83,12 @@ class Pipeline:
                 rated = self.steps.dataset("shortlists", rater_key, *inputs)
                 rating[rated] = rating.get(rated) or self.fan_out(rated, campaign, attack)
             output = self.steps.dataset("edits", attack_key, *inputs)
-            choose = partial(tasks.choose, campaign, attack, rated)
+            victim, numbers = campaign.victim, range(1, find_attack(spec).replicas + 1)
+            replicas = [self.victim(victim.recipe, victim.defence, None, n) for n in numbers]
+            all_replicas += replicas
+            choose = partial(tasks.choose, campaign, attack, rated, replicas)
             choosing[name] = single(output, "part-0.parquet", choose)
+        self.train(all_replicas, "Training the attacker's replicas")
         self.steps.run("Rating the targets' neighbours", list(rating.values()))
         self.steps.run("Choosing edits", list(choosing.values()))
         return {name: step.output for name, step in choosing.items()}

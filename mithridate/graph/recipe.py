@@ -93,12 +93,8 @@ class Recipe:
 
         Each direction pays for both ends, so the given entity pays twice and the answer not at all.
         """
-        total = 2 * self.n2 * (given * given).sum(-1)
-        if self.n3:
-            total = total + self.n3 * (
-                2 * model.cubes(model.vectors(given)) + model.cubes(relations)
-            )
-        return total
+        total = 2 * model.penalty(given, self.n3, self.n2)
+        return total + self.n3 * model.cubes(relations) if self.n3 else total
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 Attacks and defences travel as their specs, so that a worker loads a user's own from its file.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,15 +46,16 @@ class Victim:
     recipe: Recipe
     defence: str
     tables: Dataset
+    seed: int
 
     def load(self, worker: Worker) -> Embeddings:
-        def read() -> Embeddings:
-            arrays, model = self.tables.arrays(), self.recipe.model
-            members = arrays["relations"].shape[1] // self.recipe.columns
-            model = model if members == 1 else Ensemble(model, members)
-            return Embeddings.from_arrays(model, arrays).to(worker.device)
+        return worker.keep("victim", (self.tables, self.recipe), partial(self.read, worker))
 
-        return worker.keep("victim", (self.tables, self.recipe), read)
+    def read(self, worker: Worker) -> Embeddings:
+        arrays, model = self.tables.arrays(), self.recipe.model
+        members = arrays["relations"].shape[1] // self.recipe.columns
+        model = model if members == 1 else Ensemble(model, members)
+        return Embeddings.from_arrays(model, arrays).to(worker.device)
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,12 @@ class Campaign:
     budget: int
     seed: int
 
-    def attacker(self, worker: Worker) -> Attacker:
+    def attacker(self, worker: Worker, replicas: Sequence[Victim] = ()) -> Attacker:
         victim, rules = self.victim, Rules(load_graph(self.victim.graph, worker), self.targets)
-        defence = find_defence(victim.defence)
-        return Attacker(victim.load(worker), victim.recipe, rules, self.budget, self.seed, defence)
+        known = victim.load(worker), victim.recipe, rules, self.budget, self.seed
+        return Attacker(
+            *known, find_defence(victim.defence), [each.read(worker) for each in replicas]
+        )
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,9 @@ def fit_members(graph: Graph, recipe: Recipe, plan: Plan, worker: Worker) -> Emb
     return Embeddings.joined(members)
 
 
-def train(victim: Victim, seed: int, worker: Worker, part: Store) -> None:
+def train(victim: Victim, worker: Worker, part: Store) -> None:
     graph = load_graph(victim.graph, worker)
-    plan = find_defence(victim.defence).plan(graph, None, seed, worker.device)
+    plan = find_defence(victim.defence).plan(graph, None, victim.seed, worker.device)
     part.write_arrays(fit_members(graph, victim.recipe, plan, worker).arrays())
 
 
@@ -125,11 +128,16 @@ def rate(
 
 
 def choose(
-    campaign: Campaign, attack: str, rated: Dataset | None, worker: Worker, part: Store
+    campaign: Campaign,
+    attack: str,
+    rated: Dataset | None,
+    replicas: Sequence[Victim],
+    worker: Worker,
+    part: Store,
 ) -> None:
     lists = rated.table() if rated else shortlists.SCHEMA.empty_table()
     with plugins.blamed(attack, RunError):
-        edits = choose_edits(find_attack(attack), campaign.attacker(worker), lists)
+        edits = choose_edits(find_attack(attack), campaign.attacker(worker, replicas), lists)
     part.write_table(edits)
 
 

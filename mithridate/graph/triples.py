@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,10 +28,7 @@ class Size:
     def distinct(self, triples: np.ndarray) -> np.ndarray:
         """The triples sorted, without repeats."""
         keys = np.sort(self.keys(triples))
-        return self.triples(keys[np.diff(keys, prepend=-1) > 0])
-
-    def triples(self, keys: np.ndarray) -> np.ndarray:
-        queries, objects = np.divmod(keys, self.entities)
+        queries, objects = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.entities)
         return np.stack([*np.divmod(queries, 2 * self.relations), objects], axis=1)
 
     def both_ways(self, triples: np.ndarray) -> np.ndarray:
@@ -40,8 +38,8 @@ class Size:
         """
         return np.stack([triples, triples[:, ::-1] + [0, self.relations, 0]], axis=1)
 
-    def reverse(self, relation: int) -> int:
-        """A relation id of `both_ways`, read in the other direction."""
+    def reverse(self, relation: Any) -> Any:
+        """Relation ids of `both_ways`, read in the other direction."""
         return (relation + self.relations) % (2 * self.relations)
 
     def forward(self, queries: np.ndarray) -> np.ndarray:
@@ -69,21 +67,11 @@ class TripleSet:
 
     def answers(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All known answers to the queries, as (index of the query, entity)."""
-        owners, keys = self.within(self.size.query_keys(queries), 1)
-        return owners, keys % self.size.entities
-
-    def around(self, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """All triples that start with one of the entities, as (index of the entity, triple)."""
-        directions = 2 * self.size.relations
-        owners, keys = self.within(entities * directions, directions)
-        return owners, self.size.triples(keys)
-
-    def within(self, query_keys: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
-        starts, ends = (
-            self.keys.searchsorted((query_keys + i) * self.size.entities) for i in (0, span)
-        )
-        owners, positions = expand(starts, ends - starts)
-        return owners, self.keys[positions]
+        lowest = self.size.query_keys(queries) * self.size.entities
+        starts = self.keys.searchsorted(lowest)
+        counts = self.keys.searchsorted(lowest + self.size.entities) - starts
+        owners, positions = expand(starts, counts)
+        return owners, self.keys[positions] % self.size.entities
 
 
 def expand(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -119,11 +107,6 @@ class Graph:
     @cached_property
     def training(self) -> TripleSet:
         return TripleSet(self.size, self.train)
-
-    @cached_property
-    def directed(self) -> TripleSet:
-        """The training triples, both ways round."""
-        return TripleSet(self.size, self.size.both_ways(self.train).reshape(-1, 3))
 
     @cached_property
     def degrees(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from mithridate.graph.attacks.base import Attack, Rater, shortlisted
 from mithridate.graph.attacks.dissimilar import Dissimilar
 from mithridate.graph.attacks.gradients import gradient_similarity
 from mithridate.graph.attacks.influence import Influence
+from mithridate.graph.attacks.search import Search
 from mithridate.graph.attacks.similarity import MEASURES, instance_similarity, score_gap
 
 
@@ -36,6 +37,18 @@ def by_pattern(name: str, added: str, pattern: patterns.Pattern, triples: int = 
 ATTACKS = {
     attack.name: attack
     for attack in (
+        Attack(
+            "del-search",
+            "delete",
+            "delete the neighbour that harms most when its ends are refitted",
+            Search(-1, replicas=2),
+        ),
+        Attack(
+            "add-search",
+            "add",
+            "add the triple that harms most when its ends are refitted",
+            Search(1),
+        ),
         *by_similarity("", Rater("feature vector", instance_similarity)),
         *by_similarity("grad-", Rater("gradient", gradient_similarity)),
         *by_rating(

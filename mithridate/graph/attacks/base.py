@@ -4,7 +4,7 @@ The caller (`graph/edits.py`) takes the permitted proposals until the budget is 
 """
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -40,6 +40,7 @@ class Attacker:
     budget: int
     seed: int  # the run's, with which the victim was trained
     defence: Defence = field(default_factory=Defence)
+    replicas: Sequence[Embeddings] = ()  # the victim, trained again with the attacker's own seeds
     made: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, make: Callable[..., T], *arguments: Hashable) -> T:
@@ -58,6 +59,7 @@ class Situation:
     rng: np.random.Generator
     shortlist: np.ndarray  # (n, 3): the target's best neighbours by the attack's rating
     scores: np.ndarray  # (n,)
+    taken: list[Edit] = field(default_factory=list)  # the proposals that the caller has accepted
 
     @property
     def victim(self) -> Embeddings:
@@ -99,6 +101,10 @@ class Attack:
     measure: str = ""
     triples_per_edit: int = 1
     objection: Callable[[Model], str | None] = lambda model: None  # why it is not defined there
+
+    @property
+    def replicas(self) -> int:
+        return getattr(self.propose, "replicas", 0)
 
 
 def shortlisted(situation: Situation) -> Iterator[Edit]:

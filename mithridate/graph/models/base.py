@@ -81,12 +81,20 @@ class Model:
         """Entity rows or query vectors, without the bias's column."""
         return rows[..., :-1] if self.biased else rows
 
+    def penalty(self, rows: Tensor, n3: float, n2: float) -> Tensor:
+        """Of each entity's row: its dimensions' cubed moduli, and its squares."""
+        total = n2 * (rows * rows).sum(-1) if n2 else rows.new_zeros(rows.shape[:-1])
+        return total + n3 * self.cubes(self.vectors(rows)) if n3 else total
+
     def cubes(self, vectors: Tensor) -> Tensor:
-        """Each row's N3 penalty: the sum of its dimensions' cubed moduli."""
-        return (self.by_dimension(vectors.square()) + NEAREST**2).pow(1.5).sum(-1)
+        if self.parts == 1:
+            return (vectors.abs() * vectors * vectors).sum(-1)
+        squares = self.by_dimension(vectors * vectors) + NEAREST**2
+        return (squares * squares.sqrt()).sum(-1)
 
     def by_dimension(self, terms: Tensor) -> Tensor:
-        return terms.unflatten(-1, (-1, self.parts)).sum(-1) if self.parts > 1 else terms
+        first, *others = terms.unflatten(-1, (-1, self.parts)).unbind(-1)
+        return sum(others, first)  # far faster than a reduction over so short an axis
 
     def features(self, queries: Tensor, answers: Tensor) -> Tensor:
         """The feature vector φ of Bhardwaj et al.: the terms of which a score is made."""

@@ -38,6 +38,9 @@ class Ensemble(Model):
     def vectors(self, rows: Tensor) -> Tensor:
         return self.member.vectors(rows.unflatten(-1, (self.count, -1))).flatten(-2)
 
+    def penalty(self, rows: Tensor, n3: float, n2: float) -> Tensor:
+        return super().penalty(rows, n3, n2) * self.share  # in proportion to the scores
+
     def shared_gradients(
         self, given: Tensor, relations: Tensor, shared: Shared, d_queries: Tensor
     ) -> list[tuple[Tensor, Tensor]]:
