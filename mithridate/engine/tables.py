@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from mithridate.engine.delimited import Cells, read_delimited
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Location, Store, arrow_reader, shown
 
 MAX_FILE_BYTES = 2**31 - 1  # after decompression
 UNSUPPORTED = (".json", ".jsonl", ".ndjson", ".xls", ".xlsx", ".ods", ".ttl", ".xml", ".rdf")

@@ -41,7 +41,7 @@ ATTACKS = {
             "del-search",
             "delete",
             "delete the neighbour that harms most when its ends are refitted",
-            Search(-1, replicas=2),
+            Search(-1),
         ),
         Attack(
             "add-search",
