@@ -21,7 +21,7 @@ import torch
 
 from benchmarks.timing import timed
 from mithridate.engine.devices import fast_dtype, inner
-from mithridate.graph import MODELS
+from mithridate.graph import DEFAULT_ATTACKS, MODELS
 from mithridate.graph.attacks.base import Attacker
 from mithridate.graph.attacks.gradients import gradient_similarity
 from mithridate.graph.data import read_data
@@ -29,7 +29,6 @@ from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.ranking import filtered_ranks, mrr
 from mithridate.graph.recipe import EXACT, Recipe
 from mithridate.graph.rules import Rules
-from mithridate.graph.settings import DEFAULT_ATTACKS
 from mithridate.graph.shards import Shard
 from mithridate.graph.targets import best_ranked
 from mithridate.graph.training import fit
@@ -151,7 +150,7 @@ class Benchmark:
 
     def audit(self):
         """The whole command: its harm, wall time and each process's peak memory (Linux)."""
-        attacks = [word for name in DEFAULT_ATTACKS for word in ("--attack", name)]
+        attacks = [word for name in self.args.attack for word in ("--attack", name)]
         for workers in (2, 1):
             with tempfile.TemporaryDirectory() as out:
                 options = ["--workers", workers, "--seed", self.args.seed, "--device", "cpu"]
@@ -188,6 +187,7 @@ def main():
     parser.add_argument(
         "--setting", nargs="+", default=["neg-8", "neg-16-light"], help=f"see {PEER}"
     )
+    parser.add_argument("--attack", nargs="+", default=DEFAULT_ATTACKS, help="for the part audit")
     parser.add_argument("--seconds", type=float, default=120, help="PyKEEN's cap for each setting")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seed", type=int, default=0)

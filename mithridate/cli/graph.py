@@ -28,7 +28,7 @@ Attack = Annotated[
     list[str] | None,
     Option(
         help="An attack from `mithridate list`, with any parameters. Repeatable.",
-        show_default="del-grad-cos, del-cos, add-cos, del-random-near",
+        show_default="del-search, add-search, del-random-near, add-random-near",
     ),
 ]
 Defence = Annotated[

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from mithridate.engine import specs
 from mithridate.engine.datasets import digest
-from mithridate.engine.errors import InputError, MithridateError
+from mithridate.engine.errors import InputError, MithridateError, RunError
 
 T = TypeVar("T")
 PREFIX = "mithridate_plugin_"
@@ -57,6 +57,13 @@ def fingerprint(name: str) -> str:
         return name
     file, attribute = split(name)
     return f"{content(file)}:{attribute}"
+
+
+def check_unchanged(fingerprints: Mapping[str, str]) -> None:
+    """Work done by edited code must not be kept under the key of the code as it was."""
+    for name, earlier in fingerprints.items():
+        if fingerprint(name) != earlier:
+            raise RunError(f"{name} changed during the run; repeat the command to use the new code")
 
 
 def split(name: str) -> tuple[Path, str]:

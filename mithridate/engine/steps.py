@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 import mithridate
+from mithridate.engine import plugins
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.pool import Call, Pool, open_pool
 from mithridate.engine.progress import Progress
@@ -53,6 +54,7 @@ class Steps:
     progress: Progress
     resources: ExitStack
     reused: dict[Dataset, bool] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)  # the fingerprints of the run's plug-ins
 
     @cached_property
     def pool(self) -> Pool:
@@ -91,6 +93,7 @@ class Steps:
                 step = owners[index]
                 waiting[step.output] -= 1
                 if not waiting[step.output]:
+                    plugins.check_unchanged(self.code)
                     step.output.commit(list(step.tasks))
                 advance(calls[index].cost)
 

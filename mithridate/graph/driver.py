@@ -70,6 +70,7 @@ def begin(lineup: Lineup, run: Run) -> Pipeline:
     run.note(*lineup.notes)
     options = settings.as_options(lineup.typed)
     steps = run.start(f"graph {settings.command}", options, lineup.inputs(), lineup.workload())
+    steps.code = lineup.code()
     return Pipeline(steps, lineup.data.graph, settings.seed)
 
 

@@ -133,6 +133,12 @@ class Lineup:
             )
         return notes
 
+    def code(self) -> dict[str, str]:
+        """The fingerprints of the user's own code."""
+        named = (*self.models, *self.recipes, *self.settings.attacks, *self.settings.defences)
+        names = [specs.parse(spec)[0] for spec in named if plugins.is_plugin(spec)]
+        return {name: plugins.fingerprint(name) for name in names}
+
     def inputs(self) -> dict[str, Any]:
         """For the run's record, from which the report is built without loading anyone's code."""
         graph, labels, settings = self.data.graph, self.data.labels, self.settings
@@ -142,13 +148,10 @@ class Lineup:
             hashes["weights"] = digest(*self.weights.arrays.values())
         if self.data.named_targets is not None:
             hashes["targets_file"] = digest(self.data.named_targets)
-        for spec in (*self.models, *self.recipes, *settings.attacks, *settings.defences):
-            if plugins.is_plugin(spec):
-                hashes[spec] = plugins.fingerprint(specs.parse(spec)[0])
         methods = {spec: find_attack(spec).summary for spec in settings.attacks}
         methods |= {spec: find_defence(spec).summary for spec in settings.defences[1:]}
         return {
-            "hashes": hashes,
+            "hashes": hashes | self.code(),
             "graph": asdict(graph.size)
             | {name: len(split) for name, split in graph.splits.items()},
             "recipes": {model: str(recipe) for model, recipe in self.recipes.items()},
@@ -165,9 +168,10 @@ class Lineup:
             r.epochs * r.columns * (SECONDS_PER_COLUMN if r.loss == "sampled" else full)
             for r in recipes
         )
+        replicas = max((find_attack(spec).replicas for spec in settings.attacks), default=0)
         cells = trainings * max(recipe.columns for recipe in recipes) * graph.size.entities
         return Workload(
             core_seconds=calls * trainings * seconds * len(graph.train),
             parallel_calls=max(len(recipes), calls - len(recipes)),
-            bytes_per_worker=TABLE_COPIES * 4 * cells + 250 * len(graph.train),
+            bytes_per_worker=(TABLE_COPIES + replicas) * 4 * cells + 250 * len(graph.train),
         )

@@ -14,7 +14,7 @@ from mithridate.graph.recipe import Recipe
 from mithridate.graph.targets import parse_ranks
 
 DEFAULT_MODEL = "complex"
-DEFAULT_ATTACKS = ("del-grad-cos", "del-cos", "add-cos", "del-random-near")
+DEFAULT_ATTACKS = ("del-search", "add-search", "del-random-near", "add-random-near")
 DEFAULT_TARGETS = 100
 MAX_TARGETS = MAX_EDITS = 1_000_000
 MAX_RETRAINS = MAX_ISOLATED = 1000

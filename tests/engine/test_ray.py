@@ -12,6 +12,7 @@ import torch
 from mithridate import InputError, RunError, graph
 from mithridate.engine.pool import Call, open_pool
 from tests.conftest import QUICK
+from tests.graph.test_own_code import MIRROR, MIXER
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 CPU = torch.device("cpu")
@@ -104,3 +105,16 @@ def test_actors_give_the_results_of_one_process(data, tmp_path):
     for ours, theirs in zip(shared.rows, local.rows, strict=True):
         assert ours["mrr"] == pytest.approx(theirs["mrr"], abs=0.1)  # thread counts round apart
     assert len(list(tmp_path.glob("run/steps/shortlists-*/shard-*-of-3-*.parquet"))) == 9
+
+
+def test_actors_load_plug_ins_and_run_attacks_that_need_more_than_a_shard(
+    data, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)  # which is not the workers' directory
+    Path("own.py").write_text(MIXER + MIRROR)
+    Path("settings.py").write_text("WEIGHT = 5")
+    attacks = ["del-influence", "del-rollback", "del-search:replicas=1"]
+    settings = dict(model="own.py:Mixer:dim=32,epochs=25", trainer="own.py:fit", attack=attacks)
+    control, *attacked = graph.audit(data, **settings, retrains=1, workers=2, device="cpu").rows
+    assert control["mrr"] == 1
+    assert all(row["damage"] > 0.5 for row in attacked)

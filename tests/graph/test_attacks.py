@@ -58,7 +58,7 @@ def test_every_attack_keeps_the_contract_on_every_model(spec, model, device):
     assert all(3 <= len(of_target) <= 3 * attack.triples_per_edit for of_target in edits)
     assert_permitted(attack.action, edits)
     assert edits == edits_of(attack, victim, budget=3, shards=3)
-    if not any(word in spec for word in ("global", "composition", "search")):
+    if not any(word in spec for word in ("global", "composition")):
         for (s, _, o), of_target in zip(TARGETS, edits, strict=True):
             assert all({s, o} & {triple[0], triple[2]} for triple in of_target)
     if "random" in spec or not any(word in spec for word in DRAWS):

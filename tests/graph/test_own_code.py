@@ -140,6 +140,13 @@ def test_with_a_trainer_no_recipe_stands_in_for_the_weights(write):
     assert not any("recipe" in note for note in result.notes)
 
 
+def test_code_that_is_edited_during_a_run_stops_it_and_leaves_nothing_stale(write):
+    write(MIRROR.replace("    count =", "    open('settings.py', 'a').write('#')\n    count ="))
+    with pytest.raises(RunError, match="changed during the run"):
+        graph.train(friends(), trainer="own.py:fit", out="run")
+    assert not list(Path("run").glob("steps/retrain-*/_manifest.json"))
+
+
 def test_a_scorer_is_ranked_as_embeddings_are():
     victim = random_embeddings(GRAPH.size)
     victim.entities[20:] = victim.entities[:20]  # ties

@@ -24,7 +24,7 @@ class BilinearTrainer(Trainer):
     floor = 1e-10
 
     def initial_table(self) -> Tensor:
-        table = torch.randn(sum(self.sections), self.recipe.columns, generator=self.generator)
+        table = torch.randn(sum(self.sections), self.columns, generator=self.generator)
         for index, section in enumerate(table.split(self.sections)):
             section *= RELATION_SCALE if index else ENTITY_SCALE
             section[-1] = 0

@@ -24,7 +24,7 @@ class GeneralTrainer(Trainer):
 
     def __init__(self, batches: Batches, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(batches, device, dtype)
-        shared = self.model.initial_shared(self.recipe.columns, self.generator)
+        shared = self.model.initial_shared(self.columns, self.generator)
         self.shared = {name: tensor.to(device) for name, tensor in shared.items()}
         self.learned = self.model.trained(self.shared)
         self.learned_squares = {n: torch.full_like(t, self.floor) for n, t in self.learned.items()}
@@ -36,7 +36,7 @@ class GeneralTrainer(Trainer):
         """A reciprocal starts equal to its relation, as a symmetric relation needs it to end."""
         entities, relations = (
             functional.pad(
-                scale * torch.randn(count, self.recipe.columns, generator=self.generator),
+                scale * torch.randn(count, self.columns, generator=self.generator),
                 (0, int(self.model.biased), 0, 1),  # the bias and the blank
             )
             for count, scale in (
@@ -48,7 +48,7 @@ class GeneralTrainer(Trainer):
 
     def embeddings(self) -> Embeddings:
         entities, *relations = (part[:-1] for part in self.table.split(self.sections))
-        relations = [table[:, : self.recipe.columns] for table in relations]
+        relations = [table[:, : self.columns] for table in relations]
         return Embeddings(self.model, entities, relations[0], (*relations, None)[1], self.shared)
 
     def step(self, ids: Tensor, slots: Tensor, places: Tensor, row_rates: Tensor) -> None:
@@ -67,7 +67,7 @@ class GeneralTrainer(Trainer):
         model, recipe, half = self.model, self.recipe, len(slots) // 2
         rows, (given_rows, relation_rows, candidates) = self.gather(ids, slots)
         given = given_rows.detach().requires_grad_()
-        own = relation_rows[:, : recipe.columns].detach().requires_grad_()
+        own = relation_rows[:, : self.columns].detach().requires_grad_()
         learned = {name: tensor.detach().requires_grad_() for name, tensor in self.learned.items()}
         directed = own if recipe.reciprocal else torch.cat([own, model.inverse(own)])
         relations = Gather.apply(directed, slots)
@@ -99,7 +99,7 @@ class GeneralTrainer(Trainer):
             outputs, inputs, slopes, materialize_grads=True
         )
         torch.add(d_given, d_ends, out=given_rows)
-        relation_rows[:, : recipe.columns] = d_relations  # any further column is zero, and stays so
+        relation_rows[:, : self.columns] = d_relations  # any further column is zero, and stays so
         candidates.copy_(d_candidates)
         return rows, dict(zip(learned, d_learned, strict=True))
 

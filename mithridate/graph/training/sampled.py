@@ -32,7 +32,7 @@ class Trainer:
 
     def __init__(self, batches: Batches, device: torch.device, dtype: torch.dtype) -> None:
         self.batches, self.recipe, self.size = batches, batches.recipe, batches.size
-        self.model, self.dtype = batches.recipe.model, dtype
+        self.model, self.columns, self.dtype = self.recipe.model, self.recipe.columns, dtype
         self.sections = [self.size.entities + 1]
         self.sections += [self.size.relations + 1] * (1 + self.recipe.reciprocal)
         self.products = Products(self.model, dtype)
