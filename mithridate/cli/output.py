@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mithridate.engine.results import Result
 
 HIDDEN = ("budget", "retrains", "targets_without_edit", "decoy_mrr_before")
+NOT_REPEATED = ("targets", "edits", "hits_at_1", "damage", "test_mrr", "decoy_mrr")  # for defences
 BLANK = (None, "none")
 
 
@@ -24,17 +25,18 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] = ()) -> None
     if as_json:
         print(json.dumps(result.summary, indent=2))
         return
-    keys = [
-        key for key in result.rows[0] if key not in HIDDEN and not key.endswith(("_low", "_high"))
-    ]
-    keys = [
-        key
-        for key in keys
-        if key == "test_mrr" or any(row[key] not in BLANK for row in result.rows)
-    ]
-    show_table([{key: cell(row, key) for key in keys} for row in result.rows])
+    show_rows([row for row in result.rows if row.get("defence") in BLANK], HIDDEN)
+    if defended := [row for row in result.rows if row.get("defence") not in BLANK]:
+        print()
+        show_rows(defended, HIDDEN + NOT_REPEATED)
     for paragraph in (*sentences, *([f"Report: {result.out}/report.html"] if result.out else [])):
         print(f"\n{printable(paragraph)}")
+
+
+def show_rows(rows: list[dict[str, Any]], hidden: tuple[str, ...]) -> None:
+    keys = [key for key in rows[0] if key not in hidden and not key.endswith(("_low", "_high"))]
+    keys = [key for key in keys if key == "test_mrr" or any(row[key] not in BLANK for row in rows)]
+    show_table([{key: cell(row, key) for key in keys} for row in rows])
 
 
 def cell(row: dict[str, Any], key: str) -> str:

@@ -56,7 +56,8 @@ class LocalPool:
 
     def run(self, calls: Sequence[Call]) -> Iterator[int]:
         for index, call in enumerate(calls):
-            call.function(self.worker)
+            with torch.enable_grad():  # as in an actor, whatever the caller has set
+                call.function(self.worker)
             yield index
 
 

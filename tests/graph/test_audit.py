@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 from mithridate import InputError, graph
 from mithridate.graph import Result, pipeline, tasks
@@ -120,6 +121,15 @@ def test_batches_of_targets_do_not_change_the_edits(data, monkeypatch):
     whole = graph.attack(data, **settings).edits
     monkeypatch.setattr(pipeline, "BATCH_PAIRS", 30)
     assert graph.attack(data, **settings).edits == whole
+
+
+def test_a_caller_who_has_switched_off_gradients_gets_the_same_edits(data):
+    settings = dict(
+        model="transe:epochs=9", attack="del-search:replicas=0", target_rank=99, targets=2
+    )
+    with torch.no_grad():
+        edits = graph.attack(data, **settings).edits
+    assert edits == graph.attack(data, **settings).edits
 
 
 def test_a_zero_budget_changes_nothing(data):

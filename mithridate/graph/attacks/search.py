@@ -10,6 +10,7 @@ retrained model, so every rating here is a mean over the victim and the replicas
 4. The two rows of each shortlisted edit are refitted with it, and the target is ranked again.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -74,9 +75,8 @@ class Search:
             models = [r.trained.with_tensors({"entities": table}) for r, table in pairs]
         scores = torch.stack([each.scores(each.query_vectors(queries)) for each in models]).sum(0)
         filtered = torch.zeros_like(scores, dtype=torch.bool)
-        filtered[tuple(map(victim.ids, situation.rules.graph.known.answers(situation.queries)))] = (
-            True
-        )
+        sides, answers = map(victim.ids, situation.rules.graph.known.answers(situation.queries))
+        filtered[sides, answers] = True
         filtered[[0, 1], queries[:, 2]] = True  # a named target may be in no split
         order = scores.masked_fill(filtered, -math.inf).topk(min(FARTHEST, len(tables[0]))).indices
         # An entity with few triples is easily moved, so take each that has fewer than all above it.
@@ -140,35 +140,25 @@ def additions(
 
     A link may use any relation, which finds the symmetric, inverse and near-duplicate ones.
     """
-    size, ids, families = situation.rules.size, situation.victim.ids, []
-    links = np.stack(np.meshgrid(anchors[:2], range(2 * size.relations), indexing="ij"), 2).reshape(
-        -1, 2
-    )
-    links = links[~situation.rules.is_target_query(links)]
-    given, relations = ids(links).T
-    linked = (
-        [contest.refitter.query(contest.table[given], relations) for contest in contests]
-        if len(links)
-        else []
-    )
-    for (queries, vectors), movers, count in (
-        (situation.attacker.once(most_answered), 2, KEPT),
-        ((links, linked), len(anchors), 1),
-    ):
+    size = situation.rules.size
+
+    def family(queries: np.ndarray, vectors: list[Tensor], movers: int, count: int) -> Family:
+        """For each of the first anchors, the queries whose score of it gains most by its push."""
         gains = []
-        for contest, asked, rows in zip(contests, vectors, pushed, strict=False):
-            both = torch.cat([rows[:movers], contest.table[ids(anchors[:movers])]])
+        for contest, asked, rows in zip(contests, vectors, pushed, strict=True):
+            both = torch.cat([rows[:movers], contest.table[situation.victim.ids(anchors[:movers])]])
             after, before = contest.refitter.model.scores(asked, both).T.chunk(2)
             gains.append(after - before)
-        if gains:
-            best = (
-                torch.stack(gains).sum(0).topk(min(ADDITIONS, len(queries))).indices.cpu().numpy()
-            )
-            (others, backward), owners = (
-                queries[best.ravel()].T,
-                np.arange(movers).repeat(best.shape[1]),
-            )
-            families.append(
-                (owners, np.stack([anchors[owners], size.reverse(backward), others], 1), count)
-            )
+        best = torch.stack(gains).sum(0).topk(min(ADDITIONS, len(queries))).indices.cpu().numpy()
+        owners = np.arange(movers).repeat(best.shape[1])
+        others, relations = queries[best.ravel()].T
+        return owners, np.stack([anchors[owners], size.reverse(relations), others], axis=1), count
+
+    queries, vectors = situation.attacker.once(most_answered)
+    families = [family(queries, vectors, 2, KEPT)]
+    links = np.array(list(itertools.product(anchors[:2], range(2 * size.relations))))
+    if len(links := links[~situation.rules.is_target_query(links)]):
+        given, relations = situation.victim.ids(links).T
+        vectors = [contest.refitter.query(contest.table[given], relations) for contest in contests]
+        families.append(family(links, vectors, len(anchors), 1))
     return families
