@@ -55,7 +55,9 @@ def read_job(file: Location, overrides: Mapping[str, Any]) -> dict[str, tuple[st
         name = str(options.pop("name", number))
         with naming(file, name, len(tables or [])):
             if tables and (name in runs or not re.fullmatch(r"\w[\w .+=-]*", name)):
-                raise InputError("give each run a name of its own, which can name a folder")
+                raise InputError(
+                    f"{name!r}: give each run a name of its own, in letters and digits"
+                )
             out = specs.text("out", options.get("out", f"{specs.text('out', root)}/{name}"))
             if any(Store.at(out) == Store.at(other["out"]) for _, other in runs.values()):
                 raise InputError(f"another run writes to {shown(out)} too")

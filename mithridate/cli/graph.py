@@ -179,8 +179,6 @@ def call(command: str, data: str, out: str | None, json: bool, **options: Any) -
     from mithridate.graph.findings import told
 
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    if given.get("targets", "").isdecimal():
-        given["targets"] = int(given["targets"])
     with working():
         result = getattr(graph, command)(data, out=out or default_out(data), progress=True, **given)
     show(result, json, told(result))

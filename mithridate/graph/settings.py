@@ -1,6 +1,7 @@
 """The settings of a graph command, checked once where they enter."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -97,12 +98,9 @@ class Settings:
 
     @property
     def target_count(self) -> int:
-        meanings = {None: DEFAULT_TARGETS, "all": MAX_TARGETS}
-        count = (
-            meanings.get(self.targets, self.targets)
-            if isinstance(self.targets, str | None)
-            else self.targets
-        )
+        count = DEFAULT_TARGETS if self.targets is None else self.targets
+        if isinstance(count, str) and re.fullmatch("all|[0-9]{1,18}", count):
+            count = MAX_TARGETS if count == "all" else int(count)
         return specs.whole("targets", count, 1, MAX_TARGETS)
 
     @property
