@@ -28,7 +28,13 @@ def fit(triples, seed):
         negative_sampler_kwargs={"num_negs_per_pos": 4},
         automatic_memory_optimization=False,
     )
-    loop.train(factory, num_epochs=10, batch_size=min(4096, len(triples) // 16), use_tqdm=False)
+    loop.train(
+        factory,
+        num_epochs=10,
+        batch_size=min(4096, len(triples) // 16),
+        use_tqdm=False,
+        pin_memory=False,
+    )
 
     def score(entities, relations, side):
         entities, relations = torch.from_numpy(entities), torch.from_numpy(relations)

@@ -77,9 +77,9 @@ def choose_edits(attack: Attack, attacker: Attacker, rated: pa.Table) -> pa.Tabl
     """Up to the budget's edits for each target in turn. `rated` holds the shards' shortlists."""
     ledger, targets = Ledger(attacker.rules, attack), attacker.rules.targets
     lists, rows = shortlists.merge(rated, attack, len(targets), attacker.budget), []
-    for index, target in enumerate(targets):
+    for index, (target, (triples, scores)) in enumerate(zip(targets, lists, strict=True)):
         rng = seeds.generator(attacker.seed, attack.name, *target)
-        situation = Situation(attacker, target, rng, *lists[index])
+        situation = Situation(attacker, target, rng, triples, scores, ledger.targets_of)
         proposals = attack.propose(situation)
         admitted = ((edit, keys) for edit in proposals if (keys := ledger.admit(index, edit)))
         for number, (edit, keys) in enumerate(islice(admitted, attacker.budget), 1):

@@ -18,6 +18,7 @@ from tests.conftest import (
     TARGETS,
     attacker_of,
     edit_table,
+    edits_of,
     friends,
     random_embeddings,
 )
@@ -108,3 +109,9 @@ def test_the_search_finds_planted_weaknesses_with_replicas_of_its_own(monkeypatc
     assert addition["damage_low"] > max(chance["damage"], 0.03)
     assert len(calls) == 3 + 4 * 3  # both searches share the replicas
     assert not set(calls[:3]) & set(calls[3:])
+
+
+def test_a_second_target_does_not_spend_its_deletion_on_what_the_first_took():
+    victim, twice = random_embeddings(GRAPH.size), TARGETS[[0, 0]]
+    assert len({*map(tuple, edits_of(ATTACKS["del-search"], victim, targets=twice))}) == 2
+    assert len({*map(tuple, edits_of(ATTACKS["del-direct"], victim, targets=twice))}) == 1

@@ -4,7 +4,7 @@ The caller (`graph/edits.py`) takes the permitted proposals until the budget is 
 """
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -59,6 +59,7 @@ class Situation:
     rng: np.random.Generator
     shortlist: np.ndarray  # (n, 3): the target's best neighbours by the attack's rating
     scores: np.ndarray  # (n,)
+    pooled: Container[tuple[int, ...]] = ()  # the triples edited so far, for any target
     taken: list[Edit] = field(default_factory=list)  # the proposals that the caller has accepted
 
     @property
