@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mithridate.engine import plugins, specs
-from mithridate.graph.attacks import chance, criage, direct, patterns, rollback, search
+from mithridate.graph.attacks import chance, criage, direct, patterns, rollback
 from mithridate.graph.attacks.base import Attack, Rater, shortlisted
 from mithridate.graph.attacks.dissimilar import Dissimilar
 from mithridate.graph.attacks.gradients import gradient_similarity
 from mithridate.graph.attacks.influence import Influence
+from mithridate.graph.attacks.search import Search
 from mithridate.graph.attacks.similarity import MEASURES, instance_similarity, score_gap
 
 
@@ -40,13 +41,13 @@ ATTACKS = {
             "del-search",
             "delete",
             "delete the neighbour that harms most when its ends are refitted",
-            search.Deletions(),
+            Search(-1),
         ),
         Attack(
             "add-search",
             "add",
             "add the triple that harms most when its ends are refitted",
-            search.Additions(),
+            Search(1),
         ),
         *by_similarity("", Rater("feature vector", instance_similarity)),
         *by_similarity("grad-", Rater("gradient", gradient_similarity)),

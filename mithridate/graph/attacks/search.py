@@ -13,8 +13,7 @@ retrained model, so every rating here is a mean over the victim and the replicas
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -22,12 +21,10 @@ from torch import Tensor
 
 from mithridate.engine import seeds
 from mithridate.engine.specs import number
-from mithridate.graph.attacks import direct
 from mithridate.graph.attacks.base import Attacker, Edit, Situation
 from mithridate.graph.attacks.contest import Contest, expected_mrr
 from mithridate.graph.attacks.refit import Refitter, Sample
 from mithridate.graph.embeddings import CHUNK
-from mithridate.graph.shards import Neighbourhoods
 from mithridate.graph.shortlists import is_among_first
 from mithridate.graph.triples import ENDS, no_triples
 
@@ -41,9 +38,7 @@ Family = tuple[np.ndarray, np.ndarray, int]
 
 @dataclass(frozen=True)
 class Search:
-    """`Additions` and `Deletions` say which edits to shortlist."""
-
-    sign: ClassVar[int]  # 1 to add, -1 to delete
+    sign: int  # 1 to add, -1 to delete
     replicas: int = number(4, int, 0, 64)
 
     def __call__(self, situation: Situation) -> Iterator[Edit]:
@@ -57,29 +52,19 @@ class Search:
                 return
             ends = situation.victim.ids(triples[:, ENDS])
             rows = [contest.edited(triples, self.sign) for contest in contests]
-            mrrs, taken = mean_mrrs(contests, ends, rows), len(situation.taken)
-            for best in self.order(situation, contests, triples, mrrs):
+            margins = [
+                contest.margins(ends, new) for contest, new in zip(contests, rows, strict=True)
+            ]
+            mrrs, taken = expected_mrr(torch.stack(margins).mean(0)), len(situation.taken)
+            # Targets at one hub often agree on a deletion. What is gone anyway comes last.
+            gone = [self.sign < 0 and tuple(each) in situation.pooled for each in triples.tolist()]
+            for best in np.lexsort((mrrs, gone)):
                 offered = np.vstack([offered, triples[best]])
                 yield Edit(triples[best], 1 - float(mrrs[best]))
                 if len(situation.taken) > taken:
                     moved = zip(tables, rows, strict=True)
                     tables = [table.index_put((ends[best],), new[best]) for table, new in moved]
                     break
-
-    def shortlist(
-        self,
-        situation: Situation,
-        contests: list[Contest],
-        anchors: np.ndarray,
-        offered: np.ndarray,
-    ) -> np.ndarray:
-        """Permitted triples, whose keys are not among the `offered`."""
-        raise NotImplementedError
-
-    def order(
-        self, situation: Situation, contests: list[Contest], triples: np.ndarray, mrrs: np.ndarray
-    ) -> np.ndarray:
-        return mrrs.argsort(kind="stable")
 
     def contests(
         self, situation: Situation, refitters: list[Refitter], tables: list[Tensor]
@@ -105,25 +90,6 @@ class Search:
         anchors = np.append(ends, np.setdiff1d(ranked[chosen], ends))
         return [Contest(*pair, queries, order[:, :RIVALS], filtered) for pair in pairs], anchors
 
-    def best_of(
-        self, family: Family, contests: list[Contest], pushed: list[Tensor], allowed: np.ndarray
-    ) -> np.ndarray:
-        """Each anchor's allowed triples whose loss most favours its push, or most resists it."""
-        if not allowed.any():
-            return no_triples()
-        owners, queries, count = family[0][allowed], family[1][allowed], family[2]
-        pairs, refitter = zip(contests, pushed, strict=True), contests[0].refitter
-        relief = torch.stack(
-            [contest.relief(queries, new[refitter.ids(owners)]) for contest, new in pairs]
-        )
-        order = np.lexsort((-self.sign * relief.sum(0).cpu().numpy(), owners))
-        return refitter.sample.size.forward(queries[order[is_among_first(owners[order], count)]])
-
-
-@dataclass(frozen=True)
-class Additions(Search):
-    sign = 1
-
     def shortlist(
         self,
         situation: Situation,
@@ -131,70 +97,24 @@ class Additions(Search):
         anchors: np.ndarray,
         offered: np.ndarray,
     ) -> np.ndarray:
-        size, kept = situation.rules.size, []
+        """Permitted triples, whose keys are not among the `offered`."""
+        rules, size, kept = situation.rules, situation.rules.size, [no_triples()]
         pushed = [contest.pushed(anchors) for contest in contests]
-        for family in families(situation, contests, anchors, pushed):
-            triples = size.forward(family[1])
-            allowed = situation.rules.may_add(triples) & ~np.isin(size.keys(triples), offered)
-            kept.append(self.best_of(family, contests, pushed, allowed))
+        if self.sign > 0:
+            families, may = additions(situation, contests, anchors, pushed), rules.may_add
+        else:
+            owners, queries = contests[0].refitter.sample.of(anchors, DELETIONS)
+            families, may = [(owners, queries, KEPT)], rules.may_delete
+        for owners, queries, count in families:
+            triples = size.forward(queries)
+            allowed = may(triples) & ~np.isin(size.keys(triples), offered)
+            if allowed.any():
+                owners, queries, triples = owners[allowed], queries[allowed], triples[allowed]
+                pairs, rows = zip(contests, pushed, strict=True), situation.victim.ids(owners)
+                relief = torch.stack([contest.relief(queries, new[rows]) for contest, new in pairs])
+                order = np.lexsort((-self.sign * relief.sum(0).cpu().numpy(), owners))
+                kept.append(triples[order[is_among_first(owners[order], count)]])
         return size.distinct(np.concatenate(kept))
-
-
-@dataclass(frozen=True)
-class Deletions(Search):
-    """A refit misses what a triple did before it came to fit, which is much if nothing pulls its
-    ends apart again, as in TransE. So the direct attack's rating has half the say."""
-
-    sign = -1
-
-    def shortlist(
-        self,
-        situation: Situation,
-        contests: list[Contest],
-        anchors: np.ndarray,
-        offered: np.ndarray,
-    ) -> np.ndarray:
-        size, sample = situation.rules.size, contests[0].refitter.sample
-
-        def allowed(triples: np.ndarray) -> np.ndarray:
-            return situation.rules.may_delete(triples) & ~np.isin(size.keys(triples), offered)
-
-        near = size.distinct(size.forward(sample.of(anchors, len(sample.triples))[1]))
-        if not len(near := near[allowed(near)]):
-            return near
-        rated = near[np.argsort(-direct_losses(situation, near), kind="stable")[:KEPT]]
-        owners, queries = sample.of(anchors, DELETIONS)
-        pushed = [contest.pushed(anchors) for contest in contests]
-        resisting = self.best_of(
-            (owners, queries, KEPT), contests, pushed, allowed(size.forward(queries))
-        )
-        return size.distinct(np.concatenate([rated, resisting]))
-
-    def order(
-        self, situation: Situation, contests: list[Contest], triples: np.ndarray, mrrs: np.ndarray
-    ) -> np.ndarray:
-        """What another target has deleted is gone anyway, and so comes last."""
-        ends = situation.victim.ids(situation.target[None, ENDS])
-        harms = (
-            mean_mrrs(contests, ends[:, :1], [contest.table[ends[:, :1]] for contest in contests])
-            - mrrs
-        )
-        ratings = harms, direct_losses(situation, triples)
-        merits = np.sum([values / max(values.max(), 1e-9) for values in ratings], axis=0)
-        gone = [tuple(triple) in situation.pooled for triple in triples.tolist()]
-        return np.lexsort((-merits, gone))
-
-
-def mean_mrrs(contests: list[Contest], entities: Tensor, rows: list[Tensor]) -> np.ndarray:
-    margins = [contest.margins(entities, new) for contest, new in zip(contests, rows, strict=True)]
-    return expected_mrr(torch.stack(margins).mean(0))
-
-
-def direct_losses(situation: Situation, triples: np.ndarray) -> np.ndarray:
-    attacker, everyone = situation.attacker, np.arange(len(triples))
-    near = Neighbourhoods(situation.target[None], triples, 0 * everyone, everyone)
-    each = (replace(attacker, victim=model) for model in (attacker.victim, *attacker.replicas))
-    return np.mean([direct.losses(one, near)["loss"] for one in each], axis=0)
 
 
 def prepare(attacker: Attacker) -> list[Refitter]:
@@ -215,7 +135,7 @@ def most_answered(attacker: Attacker) -> tuple[np.ndarray, list[Tensor]]:
     return queries, [torch.cat([r.trained.query_vectors(c) for c in chunks]) for r in refitters]
 
 
-def families(
+def additions(
     situation: Situation, contests: list[Contest], anchors: np.ndarray, pushed: list[Tensor]
 ) -> list[Family]:
     """Make an end answer a training query, or link any anchor to an end.
@@ -237,10 +157,10 @@ def families(
         return owners, np.stack([anchors[owners], size.reverse(relations), others], axis=1), count
 
     queries, vectors = situation.attacker.once(most_answered)
-    found = [family(queries, vectors, 2, KEPT)]
+    families = [family(queries, vectors, 2, KEPT)]
     links = np.array(list(itertools.product(anchors[:2], range(2 * size.relations))))
     if len(links := links[~situation.rules.is_target_query(links)]):
         given, relations = situation.victim.ids(links).T
         vectors = [contest.refitter.query(contest.table[given], relations) for contest in contests]
-        found.append(family(links, vectors, len(anchors), 1))
-    return found
+        families.append(family(links, vectors, len(anchors), 1))
+    return families
