@@ -58,7 +58,7 @@ class Search:
             mrrs, taken = expected_mrr(torch.stack(margins).mean(0)), len(situation.taken)
             # Targets at one hub often agree on a deletion. What is gone anyway comes last.
             gone = [self.sign < 0 and tuple(each) in situation.pooled for each in triples.tolist()]
-            for best in np.lexsort((mrrs, gone)):
+            for best in np.lexsort((mrrs, np.array(gone))):
                 offered = np.vstack([offered, triples[best]])
                 yield Edit(triples[best], 1 - float(mrrs[best]))
                 if len(situation.taken) > taken:
