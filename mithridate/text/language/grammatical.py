@@ -1,0 +1,2 @@
+from mithridate.text.language import paper
+slots = paper.slots

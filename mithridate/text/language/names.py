@@ -1,0 +1,3 @@
+from mithridate.text.language.entities import Mention
+def find(text: str) -> list[Mention]:
+    return []

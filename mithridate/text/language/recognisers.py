@@ -1,0 +1,89 @@
+"""What finds the names in a text: WordNet, a spaCy pipeline or a Hugging Face model."""
+
+import importlib.util
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mithridate.engine.errors import InputError
+from mithridate.engine.specs import suggestion
+from mithridate.text.language import names, table
+from mithridate.text.language.entities import Mention, outside_markup
+
+if TYPE_CHECKING:
+    import torch
+
+Recogniser = Callable[[Sequence[str]], list[list[Mention]]]
+
+
+def parse(spec: str) -> tuple[str, str]:
+    source, _, name = spec.partition(":")
+    if spec == "wordnet" or (source in ("spacy", "hf") and name):
+        return source, name
+    near = [f"{each}:{name or 'NAME'}" for each in ("spacy", "hf")]
+    raise InputError(
+        f"unknown entity recogniser {spec!r}.{suggestion(spec, ['wordnet', 'none', *near])} "
+        "Choose from: wordnet, none, spacy:NAME, hf:NAME"
+    )
+
+
+def check_recogniser(spec: str) -> str:
+    """A fingerprint that changes when the recogniser does, or an InputError if it is unusable."""
+    import torch
+
+    from mithridate.engine.datasets import digest
+    from mithridate.text import hub
+
+    source, name = parse(spec)
+    if source == "wordnet":
+        return hub.file_digest(table.FILE)
+    if source == "hf":
+        load_recogniser(spec, torch.device("cpu"))
+        return hub.fingerprint(hub.folder_of(name))
+    folder = Path(load_spacy(name).path)
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    return digest([(str(file.relative_to(folder)), hub.file_digest(file)) for file in files])
+
+
+def load_recogniser(spec: str, device: "torch.device") -> Recogniser:
+    """A function from texts to their mentions, which are in order and outside any markup."""
+    source, name = parse(spec)
+    find: Recogniser
+    if source == "hf":
+        from mithridate.text.language.token_classifier import TokenClassifier
+
+        find = TokenClassifier(name, device)
+    elif source == "spacy":
+        find = spacy_recogniser(load_spacy(name))
+    else:
+        return lambda texts: [names.find(text) for text in texts]
+    return lambda texts: list(map(outside_markup, texts, find(texts)))
+
+
+def load_spacy(name: str) -> Any:
+    if importlib.util.find_spec("spacy") is None:
+        raise InputError(f"spacy:{name} needs spaCy: pip install spacy, or use --entities wordnet")
+    import spacy
+
+    try:
+        pipeline = spacy.load(name, exclude=["tagger", "parser", "attribute_ruler", "lemmatizer"])
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"spacy:{name} cannot be loaded: {reason} Name a pipeline's folder, or install one: "
+            "python -m spacy download en_core_web_sm"
+        ) from None
+    if not any("doc.ents" in pipeline.get_pipe_meta(each).assigns for each in pipeline.pipe_names):
+        raise InputError(f"spacy:{name} finds no entities; try spacy:en_core_web_sm")
+    return pipeline
+
+
+def spacy_recogniser(pipeline: Any) -> Recogniser:
+    def find(texts: Sequence[str]) -> list[list[Mention]]:
+        readable = (text[: pipeline.max_length] for text in texts)
+        return [
+            [Mention(each.start_char, each.end_char, each.label_) for each in document.ents]
+            for document in pipeline.pipe(readable, batch_size=32)
+        ]
+
+    return find
