@@ -8,7 +8,7 @@ wordnet-sense-index). Tags and inflections come from textblob and lemminflect, i
 import argparse
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,8 @@ SENSE_TYPES = dict(zip("12345", "nvara", strict=True))
 UNIVERSAL = {"n": "NOUN", "v": "VERB", "a": "ADJ", "r": "ADV"}
 # By the number of the lexicographer file: noun.person, noun.location, noun.object, noun.group.
 KINDS = {18: "person", 15: "place", 17: "place", 14: "organisation"}
+EVERYDAY_USES = 20  # with a capital, "Man" and "State" are still seldom an island or a ministry
+NOT_NAMES = {"ltd.", "ld.", "inc", "imo", "yahoo"}  # WordNet's senses are not the usual ones
 OFFENSIVE = {"obscenity", "ethnic_slur", "disparagement"}
 
 Key = tuple[str, str]  # part of speech, offset
@@ -82,22 +84,34 @@ def is_word(lemma: str) -> bool:
 def synonym_sections(
     synsets: Mapping[Key, Synset], senses: Mapping[str, list[Sense]]
 ) -> dict[str, dict[str, str]]:
-    counts = {(lemma, sense.key): sense.count for lemma in senses for sense in senses[lemma]}
-    words: dict[str, str] = {}
+    # A phrase is looked up only for its one-word synonyms, as "comics" leads to "comic_strip".
+    useful = {
+        (lemma, key): count
+        for lemma in sorted(senses)
+        for _, key, count in senses[lemma]
+        if "_" not in lemma or any(map(is_word, synsets[key].lemmas))
+    }
+    # Numbering the synsets as they are met makes the numbers compress.
+    ids = {key: str(n) for n, key in enumerate(dict.fromkeys(key for _, key in useful))}
     listed = defaultdict(list)
-    ids: dict[Key, int] = {}
-    for lemma in sorted(senses):  # Numbering synsets as they are met makes the ids compress.
-        for _, key, count in senses[lemma]:
-            members = [each for each in synsets[key].lemmas if is_word(each)]
-            if not members and "_" in lemma:
-                continue
-            if key not in ids:
-                ids[key] = len(ids)
-                marks = [table.OFFENSIVE] * is_offensive(synsets[key], synsets)
-                counted = [with_count(each, counts[each.lower(), key]) for each in members]
-                words[str(ids[key])] = " ".join(marks + counted)
-            listed[lemma].append(with_count(f"{key[0]}{ids[key]}", count))
-    return {"synsets": words, "senses": {lemma: " ".join(each) for lemma, each in listed.items()}}
+    for (lemma, key), count in useful.items():
+        listed[lemma].append(with_count(key[0] + ids[key], count))
+    used = {key for (_, key), count in useful.items() if count}
+    return {
+        "synsets": {ids[key]: members(key, synsets, useful) for key in ids},
+        "senses": {lemma: " ".join(each) for lemma, each in listed.items()},
+        "similar": {
+            ids[key]: " ".join(ids[each] for each in synsets[key].targets("&") if each in used)
+            for key in ids
+            if key in used and key[0] == "a"
+        },
+    }
+
+
+def members(key: Key, synsets: Mapping[Key, Synset], counts: Mapping[tuple[str, Key], int]) -> str:
+    marks = [table.OFFENSIVE] if is_offensive(synsets[key], synsets) else []
+    words = filter(is_word, synsets[key].lemmas)
+    return " ".join(marks + [with_count(word, counts[word.lower(), key]) for word in words])
 
 
 def with_count(item: str, count: int) -> str:
@@ -116,21 +130,23 @@ def exceptions(folder: Path) -> dict[str, str]:
     }
 
 
-def inflections(senses: Mapping[str, list[Sense]]) -> dict[str, str]:
+def inflections(senses: Mapping[str, list[Sense]], tags: Mapping[str, str]) -> dict[str, str]:
     """Only forms in lemminflect's dictionary: its guesses for other words are often not English."""
     section = {}
     for lemma in sorted(filter(is_word, senses)):
         for pos in sorted({sense.key[0] for sense in senses[lemma]}):
             if forms := lemminflect.getAllInflections(lemma, UNIVERSAL[pos]):
                 forms.setdefault("VBN", forms.get("VBD", ()))
-                chosen = [spelling(lemma, tag, forms.get(tag, ())) for tag in table.INFLECTED[pos]]
-                section[f"{pos} {lemma}"] = ",".join(chosen)
+                section[f"{pos} {lemma}"] = ",".join(
+                    spelling(lemma, tag, forms.get(tag, ()), tags) for tag in table.INFLECTED[pos]
+                )
     return section
 
 
-def spelling(lemma: str, tag: str, forms: tuple[str, ...]) -> str:
-    """A mass noun is listed as its own plural, which would lose the number."""
-    return next((form for form in forms if is_word(form) and (tag, form) != ("NNS", lemma)), "")
+def spelling(lemma: str, tag: str, forms: tuple[str, ...], seen: Container[str]) -> str:
+    """The first that the tagger's corpus has. A mass noun is listed as its own plural: skip it."""
+    usable = (form for form in forms if is_word(form) and (tag, form) != ("NNS", lemma))
+    return max(usable, key=seen.__contains__, default="")
 
 
 def phrases(synsets: Mapping[Key, Synset]) -> dict[str, str]:
@@ -138,8 +154,8 @@ def phrases(synsets: Mapping[Key, Synset]) -> dict[str, str]:
     seconds = defaultdict(set)
     for (pos, _), synset in synsets.items():
         for lemma in synset.lemmas:
-            first, _, second = lemma.partition("_")
-            if lemma.islower() and first.isalpha() and second.isalpha():
+            first, _, second = lemma.lower().partition("_")
+            if first.isalpha() and second.isalpha():
                 seconds[first].add(pos + second)
     return {first: " ".join(sorted(seconds[first])) for first in sorted(seconds)}
 
@@ -160,34 +176,48 @@ def names(
     synsets: Mapping[Key, Synset], senses: Mapping[str, list[Sense]], tags: Mapping[str, str]
 ) -> dict[str, str]:
     section = {}
-    for lemma in sorted(senses):
-        spelled = [
-            (sense, each)
+    for lemma in sorted(senses.keys() - NOT_NAMES):
+        spellings = {
+            sense: next(each for each in synsets[sense.key].lemmas if each.lower() == lemma)
             for sense in senses[lemma]
-            for each in synsets[sense.key].lemmas
-            if each.lower() == lemma
-        ]
-        proper = [(sense, each) for sense, each in spelled if each[0].isupper()]
-        if not proper or len(lemma) < 2:
+        }
+        proper = [sense for sense in spellings if spellings[sense][0].isupper()]
+        if not (kind := usual_kind(proper, synsets)) or len(lemma) < 2:
             continue
-        votes: Counter[str | None] = Counter()
-        for sense, _ in proper:
-            votes[kind_of(synsets[sense.key], synsets)] += sense.count + 1 / sense.number**2
-        if kind := votes.most_common(1)[0][0]:
-            is_common = len(proper) < len(spelled) or not tags.get(lemma, "NNP").startswith("NNP")
-            section[proper[0][1].replace("_", " ")] = f"{kind} common" if is_common else kind
+        name = spellings[proper[0]].replace("_", " ")
+        ordinary = sum(sense.count for sense in spellings if sense not in proper)
+        if not ordinary and tags.get(lemma, "NNP").startswith("NNP"):
+            section[name] = kind
+        elif kind == "person" or ordinary < EVERYDAY_USES:
+            section[name] = f"{kind} common"
     return section
+
+
+def usual_kind(senses: list[Sense], synsets: Mapping[Key, Synset]) -> str | None:
+    votes: Counter[str | None] = Counter()
+    for sense in senses:
+        votes[kind_of(synsets[sense.key], synsets)] += sense.count + 1
+    if "place" in votes:  # "U.S." is counted more often as a government than as a country
+        votes["place"] += votes.pop("organisation", 0)
+    return max(votes, key=votes.__getitem__, default=None)  # ties go to the earlier sense
+
+
+def lower_case_tags(tags: Mapping[str, str], senses: Mapping[str, list[Sense]]) -> dict[str, str]:
+    """A word that neither corpus has in lower case, such as "murphy" (a potato), is a name."""
+    unused = (lemma for lemma in senses if not any(sense.count for sense in senses[lemma]))
+    section = {lemma: "NNP" for lemma in unused if tags.get(lemma.title()) == "NNP"}
+    section |= {word: tag for word, tag in tags.items() if word.islower() and word[0].isalpha()}
+    return dict(sorted(section.items()))
 
 
 def build(folder: Path) -> dict[str, dict[str, str]]:
     synsets, senses, tags = read_synsets(folder), read_senses(folder), read_tags()
-    lower_case = {word: tags[word] for word in sorted(tags) if word.islower() and word[0].isalpha()}
     return synonym_sections(synsets, senses) | {
         "exceptions": exceptions(folder),
-        "inflections": inflections(senses),
+        "inflections": inflections(senses, tags),
         "phrases": phrases(synsets),
         "names": names(synsets, senses, tags),
-        "tags": lower_case,
+        "tags": lower_case_tags(tags, senses),
     }
 
 

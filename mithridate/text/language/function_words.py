@@ -7,7 +7,7 @@ SUBJ3 (a verb, in the third person for SUBJ3), BE and HAVE (a participle), NOT.
 CLASSES = {
     "ART": "a an the my your his its our their every no another whose thy",
     "DT": "this these those each either neither some any all both such her other",
-    "QUANT": "many much more most few fewer less least several enough own same",
+    "QUANT": "many much more most few fewer less least several enough own same plenty",
     "SUBJ": "i we they you",
     "SUBJ3": "he she it",
     "WH": "who which that",
@@ -27,7 +27,8 @@ CLASSES = {
     "IN": """about above across after against along amid among amongst around as at before behind
         below beneath beside besides between beyond by despite down during except for from in
         inside into near of off on onto out outside over per since than through throughout till
-        toward towards under underneath unlike until up upon versus via vs with within without""",
+        toward towards under underneath unlike until up upon versus via vs with within without
+        worth""",
     "SUB": """although because if though unless whereas whether while whilst when whenever where
         wherever why how""",
     "CC": "and or but nor",
@@ -35,9 +36,10 @@ CLASSES = {
     "CD": """zero one ones two three four five six seven eight nine ten eleven twelve thirteen
         fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy
         eighty ninety hundred thousand million billion trillion dozen hundreds thousands millions
-        billions dozens half twice""",
+        billions dozens half twice percent""",
     "ORD": "first second third fourth fifth sixth seventh eighth ninth tenth",
-    "UH": "yes oh ok okay etc mr mrs ms dr",
+    "TITLE": "mr mrs ms dr st",
+    "UH": "yes oh etc",
 }
 TAGS = {word: tag for tag, words in CLASSES.items() for word in words.split()}
 FUNCTION_WORDS = frozenset(TAGS)

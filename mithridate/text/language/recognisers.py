@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mithridate.engine.errors import InputError
 from mithridate.engine.specs import suggestion
-from mithridate.text.language import names, table
+from mithridate.text.language import names, table, tokens
 from mithridate.text.language.entities import Mention, outside_markup
 
 if TYPE_CHECKING:
@@ -29,20 +29,18 @@ def parse(spec: str) -> tuple[str, str]:
 
 def check_recogniser(spec: str) -> str:
     """A fingerprint that changes when the recogniser does, or an InputError if it is unusable."""
-    import torch
-
     from mithridate.engine.datasets import digest
-    from mithridate.text import hub
 
     source, name = parse(spec)
     if source == "wordnet":
-        return hub.file_digest(table.FILE)
+        return digest(table.FILE.read_bytes(), Path(names.__file__).read_bytes())
     if source == "hf":
-        load_recogniser(spec, torch.device("cpu"))
-        return hub.fingerprint(hub.folder_of(name))
+        from mithridate.text.language import token_classifier
+
+        return token_classifier.check(name)
     folder = Path(load_spacy(name).path)
     files = sorted(file for file in folder.rglob("*") if file.is_file())
-    return digest([(str(file.relative_to(folder)), hub.file_digest(file)) for file in files])
+    return digest([digest(file.name, file.read_bytes()) for file in files])
 
 
 def load_recogniser(spec: str, device: "torch.device") -> Recogniser:
@@ -57,7 +55,12 @@ def load_recogniser(spec: str, device: "torch.device") -> Recogniser:
         find = spacy_recogniser(load_spacy(name))
     else:
         return lambda texts: [names.find(text) for text in texts]
-    return lambda texts: list(map(outside_markup, texts, find(texts)))
+    return lambda texts: list(map(outside_markup, texts, find(list(map(without_tags, texts)))))
+
+
+def without_tags(text: str) -> str:
+    """Spaces take their place, so that positions stay as they are."""
+    return tokens.TAGS.sub(lambda tag: " " * len(tag[0]), text)
 
 
 def load_spacy(name: str) -> Any:

@@ -5,6 +5,7 @@ corpus, and is left out when it is 0.
 
     synsets      by line number  its one-word lemmas: `movie:26 film:17`
     senses       lemma           its synsets, commonest first for each pos: `n81:17 v90`
+    similar      synset          for an adjective in that corpus, the similar ones in it
     exceptions   `pos form`      an irregular form's lemmas
     inflections  `pos lemma`     its forms in the order of INFLECTED, with commas between
     phrases      first word      pos and second word of each expression: `vup vaway`

@@ -53,7 +53,7 @@ class TokenClassifier:
     @torch.inference_mode()
     def labels(self, windows: list[list[int]]) -> list[tuple[int, list[str]]]:
         order = sorted(range(len(windows)), key=lambda index: len(windows[index]))
-        found = []
+        found: list[tuple[int, list[str]]] = []
         for first in range(0, len(order), BATCH_WINDOWS):
             batch = order[first : first + BATCH_WINDOWS]
             inputs = self.tokenizer.pad(
@@ -65,6 +65,12 @@ class TokenClassifier:
             named = ([self.model.config.id2label[each] for each in row] for row in best)
             found += zip(batch, named, strict=True)
         return sorted(found)
+
+
+def check(name: str) -> str:
+    """The model's fingerprint, once it is known to load."""
+    TokenClassifier(name, torch.device("cpu"))
+    return hub.fingerprint(hub.folder_of(name))
 
 
 def record(words: dict[int, Labelled], window: Any, labels: list[str]) -> None:

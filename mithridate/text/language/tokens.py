@@ -7,7 +7,7 @@ LETTERS = r"[\w\u0300-\u036f]++"  # with combining accents
 ATTRIBUTES = r"(?:\s[^<>]*+|/)?"
 # News feeds hold escaped tags, and character references that have lost their ampersand.
 TAG = rf"</?[A-Za-z][\w:-]*+{ATTRIBUTES}>|&lt;/?[A-Za-z](?:(?!&[lg]t;).)*+&gt;"
-REFERENCE = r"&?\#\d{1,6};(?:s\b|t\b)?|&[A-Za-z]{2,8};|(?:quot|amp|nbsp|lt|gt);"
+REFERENCE = r"&?\#\d{1,6};(?:s\b|t\b)?|&[A-Za-z]{2,8};|\b(?:quot|amp|nbsp|lt|gt);"
 URL = r"(?:https?://|www\.)[^\s<>]++"
 ADDRESS = r"(?=[.@]\w)(?:\.\w++){0,3}(?:@[\w.-]++|\.(?:com|org|net|edu|gov|io)\b(?:/[^\s<>]*+)?)"
 NUMBER = r"\d++(?:[.,:/]\d++)++"
@@ -18,8 +18,8 @@ CLITIC = rf"{APOSTROPHE}[sS]\b"
 
 def pattern(joiner: str) -> re.Pattern[str]:
     word = rf"{LETTERS}(?:(?:{joiner}){LETTERS})*+(?:{ADDRESS})?"
-    rest = rf"{TAG}|{CLITIC}|\.{{2,}}+|-{{2,}}+|\S"
-    return re.compile(rf"(?=\S)({URL}|{REFERENCE}|{NUMBER}|{INITIALS}|{word}|{rest})")
+    rest = rf"{CLITIC}|\.{{2,}}+|-{{2,}}+|\S"
+    return re.compile(rf"(?=\S)({TAG}|{URL}|{REFERENCE}|{NUMBER}|{INITIALS}|{word}|{rest})")
 
 
 WITH_COMPOUNDS = pattern(rf"-|(?!{CLITIC}){APOSTROPHE}")

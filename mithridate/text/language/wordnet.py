@@ -38,6 +38,10 @@ def members(synset: int) -> dict[str, int]:
     return {lemma: int(uses or 0) for lemma, _, uses in parts if lemma != table.OFFENSIVE}
 
 
+def similar(synset: int) -> list[int]:
+    return [int(each) for each in table.section("similar").get(str(synset), "").split()]
+
+
 def is_offensive(synset: int) -> bool:
     return table.synsets()[synset].startswith(table.OFFENSIVE)
 
