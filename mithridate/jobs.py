@@ -9,7 +9,9 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import PurePosixPath
+from types import ModuleType
 from typing import Any
 
 from mithridate.engine import specs
@@ -18,9 +20,15 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.progress import Progress
 from mithridate.engine.results import Result
 from mithridate.engine.store import Location, Store, shown
-from mithridate.graph import api
 
-COMMANDS = {f"graph {each.__name__}": each for each in (api.train, api.attack, api.audit)}
+COMMANDS = {
+    f"{domain} {name}": domain
+    for domain, names in {
+        "graph": "train attack audit",
+        "text": "train audit harden transfer",
+    }.items()
+    for name in names.split()
+}
 MAX_BYTES = 2**20
 
 
@@ -33,13 +41,17 @@ def run_job(file: Location, *, progress: bool = False, **overrides: Any) -> dict
     runs = read_job(file, overrides | {"progress": progress})
     for name, (command, options) in runs.items():
         with naming(file, name, len(runs)):
-            api.check(command.split()[1], **options)
+            api_of(command).check(command.split()[1], **options)
     results = {}
     for number, (name, (command, options)) in enumerate(runs.items(), 1):
         Progress(progress and len(runs) > 1).say(f"Run {number} of {len(runs)}: {name}")
         with naming(file, name, len(runs)):
-            results[name] = api.execute(command.split()[1], **options)
+            results[name] = api_of(command).execute(command.split()[1], **options)
     return results
+
+
+def api_of(command: str) -> ModuleType:
+    return import_module(f"mithridate.{specs.look_up(command, COMMANDS, 'command')}.api")
 
 
 def read_job(file: Location, overrides: Mapping[str, Any]) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -89,7 +101,8 @@ def completed(options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if not {"command", "data"} <= options.keys():
         raise InputError('a run needs a command and data, as in command = "graph audit"')
     command = specs.text("command", options.pop("command"))
-    parameters = inspect.signature(specs.look_up(command, COMMANDS, "command")).parameters
+    api = api_of(command)
+    parameters = inspect.signature(getattr(api, command.split()[1])).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
     for key in options:
         specs.look_up(key, defaults, "setting")

@@ -1,11 +1,11 @@
 """`mithridate graph ...`"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from mithridate.cli.options import Device, Json, Out, Seed, Workers, default_out
-from mithridate.cli.output import show, working
+from mithridate.cli.options import Device, Json, Out, Seed, Workers
+from mithridate.cli.output import call
 
 app = Typer(no_args_is_help=True, help="Poison knowledge-graph embeddings.")
 
@@ -91,7 +91,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a victim and measure its filtered test MRR."""
-    call("train", **context.params)
+    call("graph", "train", **context.params)
 
 
 @app.command()
@@ -117,7 +117,7 @@ def attack(
     json: Json = False,
 ) -> None:
     """Train a victim and choose each attack's edits."""
-    call("attack", **context.params)
+    call("graph", "attack", **context.params)
 
 
 @app.command()
@@ -145,7 +145,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """Train, attack, retrain, and measure the harm beside a clean retrain."""
-    call("audit", **context.params)
+    call("graph", "audit", **context.params)
 
 
 @app.command()
@@ -170,15 +170,4 @@ def explain(
     json: Json = False,
 ) -> None:
     """List the training triples that a prediction rests on."""
-    call("explain", **context.params)
-
-
-def call(command: str, data: str, out: str | None, json: bool, **options: Any) -> None:
-    """Hand a command's options to the API function of the same name."""
-    from mithridate import graph
-    from mithridate.graph.findings import told
-
-    given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    with working():
-        result = getattr(graph, command)(data, out=out or default_out(data), progress=True, **given)
-    show(result, json, told(result))
+    call("graph", "explain", **context.params)

@@ -25,7 +25,6 @@ def run(
     json: Json = False,
 ) -> None:
     """Do the runs of a job file. Repeating the command resumes them."""
-    from mithridate.graph.findings import told
     from mithridate.jobs import run_job
 
     overrides = {"out": out, "seed": seed, "workers": workers, "device": device}
@@ -40,4 +39,4 @@ def run(
     for name, result in results.items():
         if len(results) > 1:
             print(f"\n{name}\n")
-        show(result, json, told(result))
+        show(result, json)

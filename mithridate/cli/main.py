@@ -2,12 +2,13 @@
 
 import io
 import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
 
 import mithridate
-from mithridate.cli import graph
+from mithridate.cli import graph, text
 from mithridate.cli.demo import demo
 from mithridate.cli.job import run
 from mithridate.cli.output import show_table
@@ -16,6 +17,7 @@ from mithridate.engine.words import printable
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(graph.app, name="graph")
+app.add_typer(text.app, name="text")
 app.command()(demo)
 app.command()(run)
 
@@ -37,22 +39,29 @@ def common(
 
 @app.command("list")
 def list_registered() -> None:
-    """List the models, attacks and defences, with the parameters of the last two."""
+    """List the models, attacks and defences, with their parameters."""
     from mithridate.engine import specs
-    from mithridate.graph import ATTACKS, DEFENCES, MODELS
 
-    def row(kind: str, each: Any, *settings: Any) -> dict[str, str]:
-        parameters = specs.spell("", specs.values(*settings)).removeprefix(":")
-        return {
-            f"graph {kind}": each.name,
-            "": each.summary + f" ({parameters})" * bool(parameters),
-        }
+    def section(
+        title: str, entries: Iterable[Any], settings: Callable[[Any], Sequence[Any]]
+    ) -> None:
+        rows = []
+        for each in entries:
+            parameters = specs.spell("", specs.values(*settings(each))).removeprefix(":")
+            rows.append(
+                {title: each.name, "": each.summary + f" ({parameters})" * bool(parameters)}
+            )
+        show_table(rows)
+        print()
 
-    show_table([row("model", model) for model in MODELS.values()])
-    print()
-    show_table([row("attack", a, a.propose, a.rater and a.rater.rate) for a in ATTACKS.values()])
-    print()
-    show_table([row("defence", defence, defence) for defence in DEFENCES.values()])
+    graph, text = mithridate.graph, mithridate.text
+    section("graph model", graph.MODELS.values(), lambda model: [])
+    section("graph attack", graph.ATTACKS.values(), lambda a: [a.propose, a.rater and a.rater.rate])
+    section("graph defence", graph.DEFENCES.values(), lambda defence: [defence])
+    section("text model", text.MODELS.values(), lambda model: [model])
+    section("text attack", text.ATTACKS.values(), lambda attack: [attack.run])
+    section("text candidates", text.RULES.values(), lambda rule: [])
+    section("text defence", text.DEFENCES.values(), lambda defence: [defence])
 
 
 def main() -> None:

@@ -4,15 +4,16 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, redirect_stdout
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import mithridate
+from mithridate.cli.options import default_out
 from mithridate.engine.words import figure, printable
 
 if TYPE_CHECKING:
     from mithridate.engine.results import Result
 
-HIDDEN = ("budget", "retrains", "targets_without_edit", "decoy_mrr_before")
-NOT_REPEATED = ("targets", "edits", "hits_at_1", "damage", "test_mrr", "decoy_mrr")  # for defences
 BLANK = (None, "none")
 
 
@@ -21,20 +22,31 @@ def working() -> AbstractContextManager[object]:
     return redirect_stdout(sys.stderr)
 
 
-def show(result: "Result", as_json: bool, sentences: Sequence[str] = ()) -> None:
+def call(domain: str, command: str, data: str, out: str | None, json: bool, **options: Any) -> None:
+    """Hand a command's options to the API function of the same name, and show the result."""
+    function = getattr(getattr(mithridate, domain), command)
+    given = {name: value for name, value in options.items() if value not in (None, (), [])}
+    with working():
+        result = function(data, out=out or default_out(data), progress=True, **given)
+    show(result, json)
+
+
+def show(result: "Result", as_json: bool, sentences: Sequence[str] | None = None) -> None:
+    """The tables and sentences that the run's domain makes of it."""
     if as_json:
         print(json.dumps(result.summary, indent=2))
         return
-    show_rows([row for row in result.rows if row.get("defence") in BLANK], HIDDEN)
-    if defended := [row for row in result.rows if row.get("defence") not in BLANK]:
-        print()
-        show_rows(defended, HIDDEN + NOT_REPEATED)
+    findings = import_module(f"mithridate.{result.record['command'].split()[0]}.findings")
+    for number, rows in enumerate(findings.tabled(result)):
+        print(end="\n" * bool(number))
+        show_rows(rows)
+    sentences = findings.told(result) if sentences is None else sentences
     for paragraph in (*sentences, *([f"Report: {result.out}/report.html"] if result.out else [])):
         print(f"\n{printable(paragraph)}")
 
 
-def show_rows(rows: list[dict[str, Any]], hidden: tuple[str, ...]) -> None:
-    keys = [key for key in rows[0] if key not in hidden and not key.endswith(("_low", "_high"))]
+def show_rows(rows: list[dict[str, Any]]) -> None:
+    keys = [key for key in rows[0] if not key.endswith(("_low", "_high"))]
     keys = [key for key in keys if key == "test_mrr" or any(row[key] not in BLANK for row in rows)]
     show_table([{key: cell(row, key) for key in keys} for row in rows])
 

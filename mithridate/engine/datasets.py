@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,9 +54,15 @@ class Dataset:
         return {name: array for part in self.parts() for name, array in part.read_arrays().items()}
 
     def write_table(self, table: pa.Table) -> None:
-        part = self.folder / "part-0.parquet"
-        part.write_table(table)
-        self.commit([part.name])
+        self.write_tables([table])
+
+    def write_tables(self, tables: Iterable[pa.Table]) -> None:
+        """Readers take the parts in the order of their names."""
+        names = []
+        for number, table in enumerate(tables):
+            names.append(f"part-{number:06}.parquet")
+            (self.folder / names[-1]).write_table(table)
+        self.commit(names)
 
     def write_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         part = self.folder / "arrays.safetensors"

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,9 @@ MAX_LINE_BYTES = 100_000
 class Cells:
     header: Sequence[str] | None
     columns: list[pa.ChunkedArray]
-    numbers: np.ndarray  # the line of each row, from 1
+    numbers: np.ndarray  # of each row in its source, from 1
+    unit: str = "line"  # or "row"
+    faults: dict[int, str] = field(default_factory=dict)  # why some rows, left empty, are so
 
 
 def read_delimited(
@@ -81,12 +83,17 @@ def decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:
-    """The lines that hold anything but separators, and their numbers."""
+def as_text(data: bytes, source: str) -> str:
     text = decoded(data)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{source}, line {line}: not text; save it as CSV, TSV or Parquet")
+    return text
+
+
+def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:
+    """The lines that hold anything but separators, and their numbers."""
+    text = as_text(data, source)
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
     too_long = pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()
     if too_long >= 0:

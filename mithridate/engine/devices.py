@@ -7,6 +7,7 @@ import functools
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -51,6 +52,41 @@ def inner(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
         product = torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
         return product if out is None else out.copy_(product)
     return torch.matmul(left, right.T, out=out)
+
+
+def rounded(count: int) -> int:
+    """A little more, as oneDNN compiles and keeps a kernel for each shape that it meets."""
+    step = 2 ** max(2, count.bit_length() - 5)
+    return -(-count // step) * step
+
+
+def padded(rows: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    """With zero rows added, up to a `rounded` number."""
+    if (count := rounded(len(rows))) == len(rows):
+        return rows.to(dtype)
+    longer = rows.new_empty((count, *rows.shape[1:]), dtype=dtype)
+    longer[: len(rows)], longer[len(rows) :] = rows, 0
+    return longer
+
+
+def affine(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """`rows @ weight.T + bias` for any number of rows, with the weights laid out once."""
+    weight, bias = weight.detach().contiguous(), None if bias is None else bias.detach()
+    if not (weight.is_cpu and has_onednn()):
+        return lambda rows: torch.nn.functional.linear(rows.to(weight.dtype), weight, bias)
+    dtype = weight.dtype
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, tile_rows(weight.device))
+
+    def product(rows: Tensor) -> Tensor:
+        tall = padded(rows, dtype)
+        return torch.ops.mkldnn._linear_pointwise(tall, packed, bias, "none", [], "")[: len(rows)]
+
+    return product
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """By default cuDNN multiplies float32 with ten bits of mantissa, and in any order."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def add_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:

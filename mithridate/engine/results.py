@@ -1,5 +1,6 @@
 """What a finished run leaves in its folder, and reading it back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +8,12 @@ import pyarrow as pa
 
 from mithridate.engine.datasets import Dataset
 from mithridate.engine.errors import InputError
+from mithridate.engine.spool import Spool
 from mithridate.engine.store import Location, Store
 
 FORMAT_VERSION = 1
 RECORD, SUMMARY, REPORT, STEPS = "run.json", "summary.json", "report.html", "steps"
-TABLES = ("edits", "outcomes")
+TABLES = ("edits", "outcomes", "additions")
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +25,7 @@ class Result:
     edits: pa.Table | None = None
     outcomes: pa.Table | None = None
     out: str | None = None
+    additions: pa.Table | None = None  # what a defence added to the training data
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -35,14 +38,15 @@ class Result:
     def __repr__(self) -> str:
         return f"Result(out={self.out!r}, rows={self.rows!r})"
 
-    def save(self, folder: Store, report: str) -> None:
+    def save(self, folder: Store, report: str, spools: Mapping[str, Spool]) -> None:
         """Replace the folder's results. The record says `finished` only when all are in place."""
         (folder / RECORD).write_json(self.record | {"status": "running"})
         for name in (SUMMARY, REPORT, *TABLES):
             (folder / name).remove()
         for name in TABLES:
             if (table := getattr(self, name)) is not None:
-                Dataset(folder / name).write_table(table)
+                parts = spools[name].parts() if name in spools else [table]
+                Dataset(folder / name).write_tables(parts)
         (folder / REPORT).write(report.encode(errors="replace"))
         (folder / SUMMARY).write_json(self.summary)
         (folder / RECORD).write_json(self.record)

@@ -18,11 +18,12 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Workload, choose_workers
 from mithridate.engine.progress import Progress
 from mithridate.engine.results import FORMAT_VERSION, RECORD, STEPS, Result, read_record
+from mithridate.engine.spool import Spool
 from mithridate.engine.steps import Steps
 from mithridate.engine.store import Location, Store
 
 MAX_WORKERS = 1024
-PACKAGES = ("torch", "numpy", "pyarrow", "ray", "dgl")
+PACKAGES = ("torch", "numpy", "pyarrow", "ray", "dgl", "transformers")
 
 
 class Run:
@@ -104,9 +105,10 @@ class Run:
         self,
         rows: list[dict[str, Any]],
         render: Callable[[Result], str] | None = None,
-        edits: pa.Table | None = None,
-        outcomes: pa.Table | None = None,
+        edits: pa.Table | Spool | None = None,
+        outcomes: pa.Table | Spool | None = None,
         extras: dict[str, Any] | None = None,
+        additions: pa.Table | None = None,
     ) -> Result:
         summary = {
             "status": "finished",
@@ -117,9 +119,12 @@ class Run:
             "notes": self.notes,
         }
         out = str(self.folder) if self.is_kept else None
-        result = Result(self.record | {"status": "finished"}, summary, edits, outcomes, out)
+        tables = {"edits": edits, "outcomes": outcomes, "additions": additions}
+        spools = {name: table for name, table in tables.items() if isinstance(table, Spool)}
+        tables |= {name: spool.finish() for name, spool in spools.items()}
+        result = Result(self.record | {"status": "finished"}, summary, out=out, **tables)
         if self.is_kept and render:
-            result.save(self.folder, render(result))
+            result.save(self.folder, render(result), spools)
         return result
 
 

@@ -1,9 +1,9 @@
-"""Intervals for effects measured on several targets under several seeds."""
+"""Intervals: for shares, and for effects measured on several targets under several seeds."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 CONFIDENCE = 0.95
 
@@ -13,6 +13,16 @@ class Estimate:
     mean: float
     low: float | None  # None when a single measurement allows no interval
     high: float | None
+
+
+def share_estimate(count: int, total: int) -> Estimate:
+    """`count / total`, with Wilson's interval, which is sound at 0 and 1 too."""
+    share, spread = count / total, float(ndtri((1 + CONFIDENCE) / 2)) ** 2 / total
+    centre = (share + spread / 2) / (1 + spread)
+    margin = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
+    return Estimate(
+        share, max(0.0, min(share, centre - margin)), min(1.0, max(share, centre + margin))
+    )
 
 
 def paired_estimate(differences: np.ndarray, bound: float = np.inf) -> Estimate:

@@ -1,5 +1,6 @@
 """A folder on any fsspec file system, holding JSON, Parquet and safetensors files."""
 
+import hashlib
 import json
 import os
 import re
@@ -31,6 +32,38 @@ def arrow_reader(data: bytes) -> pa.BufferReader:
     sink = pa.BufferOutputStream()
     sink.write(data)
     return pa.BufferReader(sink.getvalue())
+
+
+def read_tensors(location: "Location | Store") -> tuple[dict[str, Any], dict[str, str]]:
+    """The torch tensors and the metadata of a user's safetensors file."""
+    import safetensors.torch
+
+    file = location if isinstance(location, Store) else Store.at(location)
+    source = str(file) if isinstance(location, Store) else shown(location)
+    try:
+        data = file.read()
+        tensors = safetensors.torch.load(data)
+    except FileNotFoundError:
+        raise InputError(f"{source}: no such file") from None
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{source}: not a safetensors file ({error})") from None
+    # The library gives metadata only for a local path. It lies in the JSON that starts the file.
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return tensors, header.get("__metadata__") or {}
+
+
+def check_export(location: Location) -> None:
+    """Refuse to put weights in the place of anything but other weights."""
+    file = Store.at(location)
+    if file.is_folder() or (file.exists() and file.head(9)[8:] not in (b"", b"{")):
+        raise InputError(f"{shown(location)} exists and is no weights file; export elsewhere")
+
+
+def describe(source: Any) -> Any:
+    """A setting that names a file or holds a table, as a run's record shows it."""
+    if isinstance(source, str | os.PathLike):
+        return shown(source)
+    return None if source is None else "(a table in memory)"
 
 
 @dataclass(frozen=True)
@@ -75,6 +108,11 @@ class Store:
         entries = self.fs.ls(self.path, detail=False)
         return [Store(self.fs, path) for path in sorted(entries) if self.fs.isfile(path)]
 
+    def folders(self) -> list["Store"]:
+        entries = self.fs.ls(self.path, detail=True)
+        paths = [e["name"] for e in entries if e["type"] != "file" or e.get("islink")]
+        return [Store(self.fs, path) for path in sorted(paths) if self.fs.isdir(path)]
+
     def remove(self) -> None:
         if self.exists():
             self.fs.rm(self.path, recursive=True)
@@ -84,6 +122,10 @@ class Store:
 
     def head(self, length: int) -> bytes:
         return self.fs.cat_file(self.path, 0, length)
+
+    def sha256(self) -> str:
+        with self.fs.open(self.path, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def write(self, data: bytes) -> None:
         """Write so that a reader finds the whole file or none, as object stores do anyway."""

@@ -1,8 +1,9 @@
 """Named columns of text from a user's table, with the line of each row for error messages."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import fsspec.utils
@@ -13,10 +14,12 @@ import pyarrow.parquet as pq
 
 from mithridate.engine.delimited import Cells, read_delimited
 from mithridate.engine.errors import InputError
+from mithridate.engine.records import from_objects, read_json
 from mithridate.engine.store import Location, Store, arrow_reader, shown
 
 MAX_FILE_BYTES = 2**31 - 1  # after decompression
-UNSUPPORTED = (".json", ".jsonl", ".ndjson", ".xls", ".xlsx", ".ods", ".ttl", ".xml", ".rdf")
+JSON = (".json", ".jsonl", ".ndjson")
+UNSUPPORTED = (".xls", ".xlsx", ".ods", ".ttl", ".xml", ".rdf")
 
 Roles = Mapping[str, Collection[str]]  # each wanted column, and the headers that it may have
 
@@ -41,24 +44,37 @@ def read_table(source: Any, roles: Roles, name: str) -> TextTable:
 
     Columns are found by their headers, and without known headers by position.
     """
+    parse = partial(read_delimited, width=len(roles), is_header=lambda row: is_header(row, roles))
+    cells, name = read_cells(source, name, parse)
+    for row, fault in cells.faults.items():
+        raise InputError(f"{name}, {cells.unit} {cells.numbers[row]}: {fault}")
+    return select(cells, roles, name)
+
+
+def read_cells(source: Any, name: str, parse: Callable[[bytes, str], Cells]) -> tuple[Cells, str]:
+    """All of a table's cells as text, and its name for messages. `parse` reads delimited files."""
     if not isinstance(source, str | os.PathLike):
-        return select(in_memory(source, name), roles, name, "row")
+        return in_memory(source, name), name
     name, data = shown(source), read_bytes(source)
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         try:
             table = pq.ParquetFile(arrow_reader(data)).read()
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{name}: not a readable Parquet file ({error})") from None
-        return select(in_memory(table, name), roles, name, "row")
-    cells = read_delimited(data, name, len(roles), lambda row: is_header(row, roles))
-    return select(cells, roles, name, "line")
+        return in_memory(table, name), name
+    is_json = plain_name(Store.at(source)).endswith(JSON)
+    return (read_json if is_json else parse)(data, name), name
+
+
+def plain_name(file: Store) -> str:
+    is_compressed = fsspec.utils.infer_compression(file.name)
+    return (file.name.rpartition(".")[0] if is_compressed else file.name).lower()
 
 
 def read_bytes(location: Location) -> bytes:
     file, name = Store.at(location), shown(location)
     compression = fsspec.utils.infer_compression(file.name)
-    plain_name = file.name.rpartition(".")[0] if compression else file.name
-    if plain_name.lower().endswith(UNSUPPORTED):
+    if plain_name(file).endswith(UNSUPPORTED):
         raise InputError(f"{name}: this format is not read; save it as CSV, TSV or Parquet")
     if not file.exists():
         raise InputError(f"{name}: no such file or folder")
@@ -78,6 +94,8 @@ def read_bytes(location: Location) -> bytes:
 
 
 def in_memory(source: Any, name: str) -> Cells:
+    if isinstance(source, list | tuple) and source and all(isinstance(r, dict) for r in source):
+        return from_objects(enumerate(source, 1), "row")
     try:
         if isinstance(source, np.ndarray | list | tuple):
             if any(isinstance(row, str | Mapping) for row in source):
@@ -90,7 +108,7 @@ def in_memory(source: Any, name: str) -> Cells:
         text = [as_text(column) for column in columns]
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{name}: not a table ({error})") from None
-    return Cells(header, text, np.arange(1, 1 + (len(text[0]) if text else 0)))
+    return Cells(header, text, np.arange(1, 1 + (len(text[0]) if text else 0)), "row")
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -99,9 +117,13 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.string()).fill_null("")
 
 
+def bare(header: str) -> str:
+    return "".join(filter(str.isalnum, header.lower()))
+
+
 def matches(header: Sequence[str], roles: Roles) -> dict[str, int]:
     """The column of each role that the header names. Earlier names of a role take precedence."""
-    names = ["".join(filter(str.isalnum, cell.lower())) for cell in header]
+    names = list(map(bare, header))
     found = {role: [names.index(n) for n in known if n in names] for role, known in roles.items()}
     return {role: columns[0] for role, columns in found.items() if columns}
 
@@ -113,7 +135,8 @@ def is_header(row: Sequence[str], roles: Roles) -> bool:
     return len(found) == len(roles) or len(words) >= max(2, len(roles) - 1)
 
 
-def select(cells: Cells, roles: Roles, source: str, unit: str) -> TextTable:
+def select(cells: Cells, roles: Roles, source: str) -> TextTable:
+    unit = cells.unit
     if not len(cells.numbers):
         empty = pa.chunked_array([], pa.string())
         return TextTable(dict.fromkeys(roles, empty), source, unit, cells.numbers)

@@ -1,7 +1,5 @@
 """From a user's labelled triples to a graph of ids, and back to labels."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +10,7 @@ import pyarrow.compute as pc
 
 from mithridate.engine import seeds
 from mithridate.engine.errors import InputError
+from mithridate.engine.splits import SPLIT_NAMES, given_splits, is_folder, splits_among
 from mithridate.engine.store import Store
 from mithridate.engine.tables import TextTable, read_table
 from mithridate.engine.words import counted
@@ -36,7 +35,6 @@ HEADERS = {
         "target destination dst to o t",
     }.items()
 }
-SPLIT_NAMES = {"train": "train|training", "valid": "valid|validation|val|dev", "test": "test"}
 HELD_OUT_FRACTION, MAX_HELD_OUT = 0.05, 10_000  # for each of valid and test
 
 
@@ -128,21 +126,10 @@ def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
 
 def find_splits(source: Any) -> dict[str, Any]:
     if isinstance(source, Mapping) and "train" in source:
-        if unknown := set(source) - set(SPLIT_NAMES):
-            raise InputError(f"unknown split {unknown.pop()!r}; use train, valid and test")
-        return {name: source[name] for name in SPLIT_NAMES if name in source}
-    if not isinstance(source, str | os.PathLike) or not Store.at(source).is_folder():
+        return given_splits(source)
+    if not is_folder(source):
         return {"train": source}
-    found = {}
-    files = [file.name for file in Store.at(source).files() if file.name[0] not in ".~"]
-    for name, spellings in SPLIT_NAMES.items():
-        pattern = re.compile(rf"(^|[-_ .])({spellings})([-_ .]|$)", re.IGNORECASE)
-        names = list(filter(pattern.search, files))
-        names = [n for n in names if re.fullmatch(spellings, n.split(".")[0].lower())] or names
-        if len(names) > 1:
-            raise InputError(f"{source} has several {name} files ({', '.join(names)}); keep one")
-        if names:
-            found[name] = os.path.join(source, names[0])
+    found = splits_among(Store.at(source).files(), source)
     if "train" not in found:
         raise InputError(f"{source} has no train file; expected train, valid and test files")
     return found

@@ -10,6 +10,8 @@ from mithridate.graph.defences import NONE
 from mithridate.graph.lineup import CONTROL
 
 Row = dict[str, Any]
+HIDDEN = ("budget", "retrains", "targets_without_edit", "decoy_mrr_before")
+NOT_REPEATED = ("targets", "edits", "hits_at_1", "damage", "test_mrr", "decoy_mrr")  # for defences
 TOLD_CASES = 3  # on the terminal, or all the isolated ones if they are more
 
 
@@ -26,6 +28,17 @@ def estimate(row: Row, name: str) -> str:
     if (low := row[f"{name}_low"]) is not None:
         interval = f"{CONFIDENCE:.0%} interval {low:z.2f} to {row[f'{name}_high']:z.2f}"
     return f"{name} {row[name]:z.2f}, {interval}"
+
+
+def tabled(result: Result) -> list[list[Row]]:
+    """The tables that a command prints: without defences, and with them."""
+    plain = [row for row in result.rows if row.get("defence", NONE) == NONE]
+    defended = [row for row in result.rows if row.get("defence", NONE) != NONE]
+    return [
+        [{key: value for key, value in row.items() if key not in hidden} for row in rows]
+        for rows, hidden in ((plain, HIDDEN), (defended, HIDDEN + NOT_REPEATED))
+        if rows
+    ]
 
 
 def told(result: Result) -> list[str]:

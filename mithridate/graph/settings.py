@@ -8,7 +8,7 @@ from typing import Any
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Location, Store, check_export, describe
 from mithridate.graph.attacks import find_attack
 from mithridate.graph.defences import NONE, find_defence
 from mithridate.graph.recipe import Recipe
@@ -67,14 +67,13 @@ class Settings:
         if len(self.models) > 1 and (self.weights or self.export):
             raise InputError("a weights file holds one model; name one model with it")
         if self.export:
-            self.check_export(Store.at(self.export))
+            self.check_export(self.export)
 
-    def check_export(self, file: Store) -> None:
+    def check_export(self, export: Location) -> None:
         if self.trainer:
             raise InputError("a trainer gives only scores, so there are no weights to export")
-        if file.is_folder() or (file.exists() and file.head(9)[8:] not in (b"", b"{")):
-            raise InputError(f"{self.export} exists and is no weights file; export elsewhere")
-        if self.weights and file == Store.at(self.weights):
+        check_export(export)
+        if self.weights and Store.at(export) == Store.at(self.weights):
             raise InputError(f"exporting to {self.export} would overwrite the given weights")
 
     @property
@@ -128,9 +127,3 @@ class Settings:
             options |= {"retrains": int(self.retrains), "isolate": int(self.isolate) or None}
         files = {"weights": describe(self.weights), "export": describe(self.export)}
         return options | files | {"seed": int(self.seed)}
-
-
-def describe(source: Any) -> Any:
-    if isinstance(source, str | os.PathLike):
-        return shown(source)
-    return None if source is None else "(a table in memory)"

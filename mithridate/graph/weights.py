@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import safetensors.torch
 import torch
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Location, Store, read_tensors, shown
 from mithridate.graph.data import Labels
 from mithridate.graph.embeddings import SHARED, TABLES, Embeddings
 from mithridate.graph.models import MODELS
@@ -79,17 +78,7 @@ class Weights:
 
 
 def read_weights(location: Location, labels: Labels) -> Weights:
-    source = shown(location)
-    try:
-        data = Store.at(location).read()
-        tensors = safetensors.torch.load(data)
-    except FileNotFoundError:
-        raise InputError(f"{source}: no such file") from None
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{source}: not a safetensors file ({error})") from None
-    # The library gives metadata only for a local path. It lies in the JSON that starts the file.
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    metadata = header.get("__metadata__") or {}
+    source, (tensors, metadata) = shown(location), read_tensors(location)
     tables = {name for name in tensors if not name.startswith(SHARED)}
     if not {"entities", "relations"} <= tables <= set(TABLES):
         raise InputError(

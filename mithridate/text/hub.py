@@ -1,6 +1,5 @@
 """Hugging Face models, by name or from a folder. None may bring code or pickled weights."""
 
-import hashlib
 import importlib.util
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
+from mithridate.engine.store import Store
 
 PREFIX = "hf:"
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
@@ -44,12 +44,7 @@ def is_whole(folder: Path) -> bool:
 
 def fingerprint(folder: Path) -> str:
     files = sorted({file for pattern in FILES for file in folder.glob(pattern)})
-    return digest([(file.name, file_digest(file)) for file in files])
-
-
-def file_digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return digest([(file.name, Store.at(file).sha256()) for file in files])
 
 
 def load(folder: Path, kind: str, device: torch.device) -> tuple[Any, Any]:

@@ -117,7 +117,8 @@ def test_a_broken_row_is_an_error_with_file_and_line(content, message, tmp_path)
     ("name", "content", "message"),
     [
         ("t.gz", gzip.compress(text().encode())[:-12], "cannot be read"),
-        ("t.jsonl", '{"a": 1, "b": 2, "c": 3}', "save it as CSV"),
+        ("t.xlsx", "PK", "save it as CSV"),
+        ("t.jsonl", '{"n": 1, "t": 2, "c": 3}\n{"n": 1,', "line 2: not a JSON object"),
         ("t.parquet", b"PAR1....PAR1", "not a readable Parquet file"),
         ("t.csv", "name,town,a,b\n1,2,3,4", "found no code column"),
     ],

@@ -1,0 +1,70 @@
+"""Line charts, laid out for `templates/chart.html`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+COLOURS = ("#3b7dd8", "#e39b1b", "#d6453d", "#2a9d74", "#9467bd", "#8c6d5a", "#d864b0", "#7f8894")
+Point = tuple[float, float, float | None, float | None]  # x, y, and the ends of y's interval
+
+
+class Line(NamedTuple):
+    title: str
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """All places are in pixels."""
+
+    lines: list[Line]
+    x_title: str
+    y_title: str
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    width, height = 480, 280
+    left, right, top, bottom = 44, 460, 26, 236
+
+    @staticmethod
+    def colour(number: int) -> str:
+        return COLOURS[number % len(COLOURS)]
+
+
+def chart(
+    lines: Sequence[Line],
+    x_title: str,
+    y_title: str,
+    y_range: Sequence[float] = (0,),
+    x_label: Callable[[float], str] = "{:,.10g}".format,
+) -> Chart:
+    """The y axis takes in `y_range` as well as the points."""
+    points = [point for line in lines for point in line.points]
+    ys = [*y_range, *(y for point in points for y in point[1:] if y is not None)]
+    x, x_ticks = axis([point[0] for point in points] or [0], Chart.left, Chart.right)
+    y, y_ticks = axis(ys, Chart.bottom, Chart.top)
+
+    def placed(point: Point) -> Point:
+        low, high = (point[1] if end is None else end for end in point[2:])
+        return x(point[0]), y(point[1]), y(low), y(high)
+
+    return Chart(
+        [Line(line.title, list(map(placed, line.points))) for line in lines],
+        x_title,
+        y_title,
+        [(x(tick), x_label(tick)) for tick in x_ticks],
+        [(y(tick), f"{tick:z,.10g}") for tick in y_ticks],
+    )
+
+
+def axis(
+    values: Sequence[float], start: int, end: int
+) -> tuple[Callable[[float], float], list[float]]:
+    """A value's place, and up to seven round ticks that take in all the values."""
+    span = (max(values) - min(values)) or 1
+    unit = 10 ** math.floor(math.log10(span / 5))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= span / 5.001)
+    first = math.floor(min(values) / step + 1e-9)
+    count = max(1, math.ceil(max(values) / step - 1e-9) - first)
+    ticks = [(first + i) * step for i in range(count + 1)]
+    return lambda value: round(start + (end - start) * (value / step - first) / count, 1), ticks

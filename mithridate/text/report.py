@@ -1,0 +1,110 @@
+"""The report of a text run."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mithridate.engine.charts import Chart, Line, chart
+from mithridate.engine.report import render
+from mithridate.engine.results import Result
+from mithridate.text import findings
+from mithridate.text.campaign import SUCCESS
+from mithridate.text.findings import Row
+from mithridate.text.settings import NONE
+
+SHOWN_TEXTS, SHOWN_SWAPS = 6, 12  # for each model and attack
+CONTEXT = 250  # characters kept on each side of a swap in a long text
+CURVES = {
+    "clean_accuracy": "Clean texts",
+    "old_adversarial_accuracy": "Old adversarial texts",
+    "attacked_accuracy": "Under a new attack",
+}
+
+
+class Piece(NamedTuple):
+    text: str
+    shade: float = 0  # the word's saliency, as a share of the text's highest
+    swap: Row | None = None
+
+
+def render_report(result: Result) -> str:
+    return render(
+        "mithridate.text",
+        result,
+        findings=findings,
+        arms=[showcase(result, row) for row in findings.undefended(result) if row["successes"]],
+        charts={arm: hardening_chart(rows) for arm, rows in findings.curves(result).items()},
+    )
+
+
+def hardening_chart(rows: list[Row]) -> Chart:
+    lines = [
+        Line(
+            title,
+            [
+                (r["added"], r[key], r[f"{key}_low"], r[f"{key}_high"])
+                for r in rows
+                if r[key] is not None
+            ],
+        )
+        for key, title in CURVES.items()
+    ]
+    return chart(lines, "Adversarial training texts added", "Accuracy", (0, 1))
+
+
+def successes(table: pa.Table, arm: Row) -> Iterator[pa.RecordBatch]:
+    """A batch at a time, as the table may be larger than memory."""
+    wanted = {"model": arm["model"], "attack": arm["attack"], "defence": NONE, "status": SUCCESS}
+    for batch in table.to_batches():
+        for key, value in wanted.items():
+            batch = batch.filter(pc.equal(batch[key], value))
+        yield batch
+
+
+def showcase(result: Result, arm: Row) -> dict[str, Any]:
+    """An arm's first broken texts, which nobody picked, and its commonest swaps."""
+    broken = (row for batch in successes(result.outcomes, arm) for row in batch.to_pylist())
+    texts = list(islice(broken, SHOWN_TEXTS))
+    edits = pa.Table.from_batches(successes(result.edits, arm))
+    for text in texts:
+        text["pieces"] = list(
+            pieces(text, edits.filter(pc.field("row") == text["row"]).to_pylist())
+        )
+    counts = edits.group_by(["old_word", "new_word"]).aggregate([("row", "count")])
+    order = [("row_count", "descending"), ("old_word", "ascending"), ("new_word", "ascending")]
+    return {"row": arm, "texts": texts, "swaps": counts.sort_by(order)[:SHOWN_SWAPS].to_pylist()}
+
+
+def pieces(outcome: Row, swaps: list[Row]) -> Iterator[Piece]:
+    """The text word by word, with its swaps in place, and without stretches far from any."""
+    text, words, done = outcome["text"], outcome["saliency"] or [], 0
+    highest = max([1e-12, *(word["saliency"] for word in words)])
+
+    def within(span: Row, reach: int) -> list[Row]:
+        return [
+            s
+            for s in swaps
+            if s["start"] - reach < span["end"] and span["start"] < s["end"] + reach
+        ]
+
+    shown = [word for word in words if within(word, CONTEXT) and not within(word, 0)]
+    for span in sorted([*shown, *swaps], key=lambda span: span["start"]):
+        yield Piece(shortened(text[done : span["start"]], bool(words)))
+        is_swap = "new_word" in span
+        inside = (
+            [w for w in words if w["start"] < span["end"] and span["start"] < w["end"]]
+            if is_swap
+            else [span]
+        )
+        shade = max([0, *(word["saliency"] for word in inside)]) / highest
+        yield Piece(text[span["start"] : span["end"]], shade, span if is_swap else None)
+        done = span["end"]
+    yield Piece(shortened(text[done:], bool(words)))
+
+
+def shortened(gap: str, is_context_shown: bool) -> str:
+    kept = 0 if is_context_shown else CONTEXT
+    return gap if len(gap) <= 2 * kept + 40 else f"{gap[:kept]} […] {gap[len(gap) - kept :]}"

@@ -1,0 +1,133 @@
+"""The character CNN of Zhang, Zhao and LeCun (2015), as the PWWS authors built it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mithridate.engine.devices import affine, tile_rows
+from mithridate.engine.specs import number
+from mithridate.text.victims.encoding import LETTERS, Alphabet, Encoding
+from mithridate.text.victims.network import Design, Network
+from mithridate.text.victims.splices import Splices, distinct
+
+WIDTHS, POOLED, POOL = (7, 7, 3, 3, 3, 3), (0, 1, 5), 3
+FIELD, STRIDE = 123, 27  # the characters that one output of the last layer sees, and to the next
+
+
+@dataclass(frozen=True)
+class CharCNN(Design):
+    name = "char-cnn"
+    summary = "Six convolutions over characters, and two dense layers"
+    usual_epochs = 4
+    batch: int = number(64, int, 1, 4096)
+    lr: float = number(0.001, float, 1e-6, 1)
+    window: int = number(1014, int, FIELD, 20_000)
+    filters: int = number(256, int, 1, 2048)
+    hidden: int = number(1014, int, 1, 4096)
+
+    def symbols(self, texts: Sequence[str]) -> list[str]:
+        return list(LETTERS)
+
+    def encoding(self, symbols: Sequence[str]) -> Encoding:
+        return Alphabet(symbols, self.window)
+
+    def build(self, symbols: int, classes: int) -> Network:
+        return CharCNNNetwork(self, symbols, classes)
+
+
+class CharCNNNetwork(Network):
+    """Past a text's end every layer is constant, so one column stands for all the padding."""
+
+    def __init__(self, design: CharCNN, symbols: int, classes: int) -> None:
+        super().__init__()
+        self.window, self.places = design.window, (design.window - FIELD) // STRIDE + 1
+        self.embedding = nn.Embedding(symbols + 1, symbols)
+        sizes = [symbols] + [design.filters] * (len(WIDTHS) - 1)
+        self.filters: Any = nn.ModuleList(map(nn.Conv1d, sizes, repeat(design.filters), WIDTHS))
+        self.first = nn.Linear(self.places * design.filters, design.hidden)
+        self.second = nn.Linear(design.hidden, design.hidden)
+        self.dropout, self.output = nn.Dropout(0.1), nn.Linear(design.hidden, classes)
+
+    @torch.no_grad()
+    def initialise(self) -> None:
+        """From Keras's small values the signal dies in eight layers, and little is learnt.
+
+        The first dense layer starts alike for all places, so that what is learnt at one serves all.
+        """
+        super().initialise()
+        self.embedding.weight.normal_()[0] = 0
+        for layer in (*self.filters, self.first, self.second):
+            nn.init.kaiming_uniform_(layer.weight, a=1)
+        by_place = self.first.weight.unflatten(1, (self.places, -1))
+        by_place[:, 1:] = by_place[:, :1]
+
+    def read(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        hidden = vectors
+        for depth, layer in enumerate(self.filters):
+            # As (texts, channels, 1, places) in channels-last order, nothing is transposed.
+            image = extended(hidden, WIDTHS[depth], 1).transpose(1, 2)[:, :, None]
+            image = nn.functional.conv2d(image, layer.weight[:, :, None], layer.bias)
+            hidden = image[:, :, 0].transpose(1, 2)
+            if depth in POOLED:
+                image = extended(hidden, POOL, POOL).transpose(1, 2)[:, :, None]
+                hidden = nn.functional.max_pool2d(image, (1, POOL))[:, :, 0].transpose(1, 2)
+            hidden = hidden.relu()
+        hidden = resized(hidden, self.places).flatten(1)
+        for layer in (self.first, self.second):
+            hidden = self.dropout(layer(hidden)).relu()
+        return self.output(hidden)
+
+    def shortcut(self) -> Callable[[Splices], Tensor]:
+        """Each layer is a table of distinct vectors, and each sequence a row of indices into it.
+
+        So a window is computed once, wherever and in however many splices it stands.
+        """
+        filters = [affine(f.weight.transpose(1, 2).flatten(1), f.bias) for f in self.filters]
+        weights, bias = self.first.weight.unflatten(1, (self.places, -1)), self.first.bias
+        by_place = [affine(weights[:, place], None) for place in range(self.places)]
+        second, output = (affine(each.weight, each.bias) for each in (self.second, self.output))
+
+        def logits(splices: Splices) -> Tensor:
+            ids = nn.functional.pad(splices.whole(self.window)[0], (0, 1))
+            table: Tensor = self.embedding.weight
+            for depth, (width, apply) in enumerate(zip(WIDTHS, filters, strict=True)):
+                windows, ids = distinct(extended(ids, width, 1).unfold(1, width, 1))
+                table = torch.cat(
+                    [apply(each.flatten(1)) for each in tiles(windows, table)]
+                ).relu_()
+                if depth in POOLED:
+                    windows, ids = distinct(extended(ids, POOL, POOL).unfold(1, POOL, POOL))
+                    table = torch.cat([each.amax(1) for each in tiles(windows, table)])
+            hidden, padding = bias.repeat(len(ids), 1), torch.zeros_like(bias)
+            for place, apply in enumerate(by_place):
+                if place < ids.shape[1] - 1:
+                    rows, which = ids[:, place].unique(return_inverse=True)
+                    hidden += apply(table[rows]).index_select(0, which)
+                else:
+                    padding += apply(table[ids[:1, -1]])[0]
+            return output(second(hidden.add_(padding).relu_()).relu_())
+
+        return logits
+
+
+def tiles(windows: Tensor, table: Tensor) -> Iterator[Tensor]:
+    """The windows' vectors, as many at a time as suit the device."""
+    for tile in windows.split(tile_rows(table.device) // 2):
+        yield nn.functional.embedding(tile, table)
+
+
+def resized(sequences: Tensor, places: int) -> Tensor:
+    """(texts, places, ...), cut or continued by its last column."""
+    missing = max(0, places - sequences.shape[1])
+    tail = sequences[:, -1:].expand(-1, missing, *sequences.shape[2:])
+    return torch.cat([sequences[:, :places], tail], 1)
+
+
+def extended(sequences: Tensor, width: int, stride: int) -> Tensor:
+    """Long enough for its last window to hold nothing but padding."""
+    windows = -(-(sequences.shape[1] - 1) // stride) + 1
+    return resized(sequences, (windows - 1) * stride + width)
