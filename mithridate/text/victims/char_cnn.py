@@ -22,7 +22,7 @@ FIELD, STRIDE = 123, 27  # the characters that one output of the last layer sees
 class CharCNN(Design):
     name = "char-cnn"
     summary = "Six convolutions over characters, and two dense layers"
-    usual_epochs = 4
+    usual_epochs = 3
     batch: int = number(64, int, 1, 4096)
     lr: float = number(0.001, float, 1e-6, 1)
     window: int = number(1014, int, FIELD, 20_000)
@@ -54,14 +54,15 @@ class CharCNNNetwork(Network):
 
     @torch.no_grad()
     def initialise(self) -> None:
-        """From Keras's small values the signal dies in eight layers, and little is learnt.
+        """The later layers start near the identity, and the first dense one alike for all places.
 
-        The first dense layer starts alike for all places, so that what is learnt at one serves all.
+        So the net begins as a shallow one. From random values it needs many times the texts.
         """
         super().initialise()
         self.embedding.weight.normal_()[0] = 0
-        for layer in (*self.filters, self.first, self.second):
-            nn.init.kaiming_uniform_(layer.weight, a=1)
+        for layer in self.filters[1:]:
+            layer.weight.mul_(0.1)[:, :, 0].diagonal().add_(1)
+        self.second.weight.mul_(0.1).diagonal().add_(1)
         by_place = self.first.weight.unflatten(1, (self.places, -1))
         by_place[:, 1:] = by_place[:, :1]
 
