@@ -63,8 +63,8 @@ StopWords = Annotated[
 Entities = Annotated[
     str | None,
     Option(
-        help="What finds names: wordnet, none, spacy:NAME or hf:NAME.",
-        show_default="wordnet, but none with the wordnet candidates",
+        help="What finds names: wordnet, wordnet+numbers, none, spacy:NAME or hf:NAME.",
+        show_default="by the candidates",
         rich_help_panel=SWAPS,
     ),
 ]

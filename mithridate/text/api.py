@@ -72,7 +72,7 @@ def audit(
         examples: How many texts to attack, as a seeded sample of every class. By default all.
         candidates: "grammatical", "paper" (the PWWS authors') or "wordnet" (TextAttack's).
         stop_words: A file or list of words that are never swapped.
-        entities: What finds names: "wordnet", "none", "spacy:NAME" or "hf:NAME".
+        entities: What finds names: "wordnet", "wordnet+numbers", "none", "spacy:NAME" or "hf:NAME".
         max_queries: For each text, the clean one included.
         max_changed: A number of words for each text, or a share of its tokens: 3, 0.1, "10%".
         min_similarity: The least sentence-embedding similarity of a text to its original.

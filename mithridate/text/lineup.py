@@ -237,8 +237,8 @@ def find_lexicon(settings: Settings) -> Lexicon:
         )
     except TypeError:
         raise InputError(f"stop_words is {describe(stop_words)}; give a file or a list") from None
-    if entities is None and settings.attacks and RULES[settings.candidates].swaps_entities:
-        entities = "wordnet"
+    if entities is None and settings.attacks:
+        entities = RULES[settings.candidates].recogniser
     if entities in (None, NONE):
         return Lexicon(settings.candidates, words)
     return Lexicon(settings.candidates, words, entities, check_recogniser(str(entities)))

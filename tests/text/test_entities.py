@@ -120,3 +120,12 @@ def test_a_hugging_face_recogniser_reads_past_its_window(tmp_path):
     assert check_recogniser(spec) != check_recogniser(other)
     with pytest.raises(InputError, match="no entity recogniser"):
         check_recogniser(save_recogniser(tmp_path / "tags", ["NOUN", "VERB", "ADJ"]))
+
+
+def test_numbers_and_years_count_only_when_asked_for():
+    text = "Two stars, 3/10, for 1,200 extras of the 90's, a B-52 and #39;s <a id=7> one"
+    plain, wider = (load_recogniser(s, CPU)([text])[0] for s in ("wordnet", "wordnet+numbers"))
+    assert [(text[m.start : m.end], m.kind) for m in wider if m not in plain] == [
+        (number, "number") for number in ("Two", "3", "10", "1,200")
+    ]
+    assert load_recogniser("wordnet+numbers", CPU)(["in 1999."])[0] == [Mention(3, 7, "year")]

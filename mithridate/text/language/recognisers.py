@@ -7,23 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 from mithridate.engine.errors import InputError
 from mithridate.engine.specs import suggestion
-from mithridate.text.language import names, table, tokens
+from mithridate.text.language import names, numerals, table, tokens
 from mithridate.text.language.entities import Mention, outside_markup
 
 if TYPE_CHECKING:
     import torch
 
 Recogniser = Callable[[Sequence[str]], list[list[Mention]]]
+BUILT_IN: dict[str, Callable[[str], list[Mention]]] = {
+    "wordnet": names.find,
+    "wordnet+numbers": lambda text: outside_markup(text, names.find(text) + numerals.find(text)),
+}
 
 
 def parse(spec: str) -> tuple[str, str]:
     source, _, name = spec.partition(":")
-    if spec == "wordnet" or (source in ("spacy", "hf") and name):
+    if spec in BUILT_IN or (source in ("spacy", "hf") and name):
         return source, name
     near = [f"{each}:{name or 'NAME'}" for each in ("spacy", "hf")]
     raise InputError(
-        f"unknown entity recogniser {spec!r}.{suggestion(spec, ['wordnet', 'none', *near])} "
-        "Choose from: wordnet, none, spacy:NAME, hf:NAME"
+        f"unknown entity recogniser {spec!r}.{suggestion(spec, [*BUILT_IN, 'none', *near])} "
+        "Choose from: wordnet, wordnet+numbers, none, spacy:NAME, hf:NAME"
     )
 
 
@@ -32,8 +36,8 @@ def check_recogniser(spec: str) -> str:
     from mithridate.engine.datasets import digest
 
     source, name = parse(spec)
-    if source == "wordnet":
-        return digest(table.FILE.read_bytes(), Path(names.__file__).read_bytes())
+    if source in BUILT_IN:
+        return digest(source, table.FILE.read_bytes())
     if source == "hf":
         from mithridate.text.language import token_classifier
 
@@ -54,7 +58,7 @@ def load_recogniser(spec: str, device: "torch.device") -> Recogniser:
     elif source == "spacy":
         find = spacy_recogniser(load_spacy(name))
     else:
-        return lambda texts: [names.find(text) for text in texts]
+        return lambda texts: list(map(BUILT_IN[source], texts))
     return lambda texts: list(map(outside_markup, texts, find(list(map(without_tags, texts)))))
 
 

@@ -15,7 +15,7 @@ class Rule:
     summary: str
     slots: Callable[[str, frozenset[str]], list[Slot]]
     stop_words: frozenset[str] = frozenset()
-    swaps_entities: bool = True
+    recogniser: str = "wordnet"  # of named entities, unless the user names another
 
 
 RULES: Mapping[str, Rule] = {
@@ -26,13 +26,18 @@ RULES: Mapping[str, Rule] = {
             "synonyms that keep part of speech, inflection and case; no function words",
             grammatical.slots,
         ),
-        Rule("paper", "the PWWS authors' rule: base forms with the word's own tag", paper.slots),
+        Rule(
+            "paper",
+            "the PWWS authors' rule: base forms with the word's own tag",
+            paper.slots,
+            recogniser="wordnet+numbers",
+        ),
         Rule(
             "wordnet",
             "TextAttack's rule: every WordNet sense, in any part of speech",
             any_sense.slots,
             FUNCTION_WORDS,
-            swaps_entities=False,
+            recogniser="none",
         ),
     )
 }
