@@ -20,6 +20,7 @@ from mithridate.text.victims.base import Victim, finite, guarded, told
 Row = dict[str, Any]
 SUCCESS, FAILURE, SKIPPED, ERROR = "success", "failure", "skipped", "error"
 OUT_OF_QUERIES, NO_CANDIDATES = "out of queries", "no word has a substitute"
+UNBREAKABLE = "no permitted swaps break it"
 MAX_EXPLAINED_WORDS = 1000
 SPAN = {"start": pa.int32(), "end": pa.int32()}
 SWAP = pa.struct(
@@ -165,6 +166,7 @@ class Campaign:
         fooled = bool(swaps) and prediction != case.label
         is_cut = bool(ending) or case.queries >= case.max_queries
         reason = OUT_OF_QUERIES if is_cut else None if case.open else NO_CANDIDATES
+        reason = UNBREAKABLE if case.is_unbreakable else reason
         return {
             "status": SUCCESS if fooled else FAILURE,
             "reason": None if fooled else reason,

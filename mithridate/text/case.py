@@ -103,6 +103,7 @@ class Case:
     slopes: Callable[[Variants, int], np.ndarray] | None = None  # only for white-box attacks
     blur: Callable[[np.ndarray], np.ndarray] = np.zeros_like
     queries: int = 1  # the clean text was the first
+    is_unbreakable: bool = False  # set by an attack that has tried all that is permitted
     draft: Draft = field(init=False)  # the attack's result so far
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from mithridate import RunError
 from mithridate.text import ATTACKS
-from mithridate.text.campaign import OUT_OF_QUERIES
+from mithridate.text.campaign import OUT_OF_QUERIES, UNBREAKABLE
 from mithridate.text.language import Slot, find_slots, word_spans
 from mithridate.text.variants import swapped
 from mithridate.text.victims.base import Victim
@@ -163,7 +163,7 @@ def test_no_attack_asks_more_than_it_counts_or_may(name, budget):
         if result["status"] == "failure" and free["queries"] > result["queries"]:
             assert result["reason"] == OUT_OF_QUERIES
         if budget is None:
-            assert result["reason"] is None
+            assert result["reason"] in (None, UNBREAKABLE)
 
 
 @pytest.mark.parametrize("name", BLACK_BOX)
@@ -171,6 +171,34 @@ def test_no_attack_asks_more_than_it_counts_or_may(name, budget):
 def test_no_attack_changes_more_than_it_may(name, limit, most):
     results = attacked(black_box(tangled), name, TEXTS, slots, max_changed=limit)
     assert max(len(r["swaps"]) for r in results) == most
+
+
+def test_search_calls_a_text_unbreakable_only_after_trying_everything():
+    proofs = 0
+    for text in TEXTS:
+        asked = set()
+        victim = black_box(lambda texts, asked=asked: asked.update(texts) or tangled(texts))
+        if attacked(victim, "search", [text], slots)[0]["reason"] == UNBREAKABLE:
+            every = itertools.product(
+                *((text[s.start : s.end], *s.substitutes) for s in slots(text))
+            )
+            assert {" ".join(words) + "." for words in every} <= asked
+            proofs += 1
+    assert proofs
+
+
+def test_search_takes_a_long_texts_small_steps_together():
+    text = " ".join(["word"] * 200)
+    options = lambda text: [Slot(*span, ("other", "term")) for span in word_spans(text)]  # noqa: E731
+    calls = []
+
+    def tally(texts):
+        calls.append(len(texts))
+        return softmax([[6.05, 0.1 * each.count("term")] for each in texts], axis=1)
+
+    (result,) = attacked(black_box(tally), "search:beam=0", [text], options)
+    assert (result["status"], len(result["swaps"])) == ("success", 61)
+    assert len(calls) < 61
 
 
 def test_search_makes_the_most_of_a_cap():

@@ -75,7 +75,7 @@ class Walk:
 
     def visit(self, swaps: Swaps) -> Asking[Draft]:
         """The draft with just these swaps, or the clean text if they are not permitted."""
-        if not swaps:
+        if not swaps or len(swaps) > self.case.max_swaps:
             return self.case.clean
         *rest, move = swaps.items()
         found = yield from self.best(Draft(dict(rest), np.nan, np.nan, False), [move])
