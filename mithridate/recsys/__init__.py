@@ -1,0 +1,1 @@
+"""Shilling of recommenders: fake profiles, robust victims and detectors."""

@@ -1,0 +1,119 @@
+"""What an audit needs of a recommender, and the plain way to get it: refit, then score all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mithridate.engine.devices import tile_rows
+from mithridate.recsys.ratings import Ratings
+
+TIE = 1e-9  # scores that differ by less are tied
+SCORE, ABOVE, TIED, RANK, COVERED = range(5)  # the last axis of standings
+
+
+class Cell(NamedTuple):
+    """Fake profiles to inject, perhaps none, and the item whose standing is wanted."""
+
+    profiles: Ratings
+    target: int
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that a fit depends on, beside the model's own parameters."""
+
+    ratings: Ratings
+    seed: int
+    device: torch.device
+    attributes: np.ndarray | None = None  # (items, features), each row of length 1 or 0
+
+
+@dataclass(frozen=True)
+class Model:
+    """A recommender's parameters. A subclass declares them with `specs.number` and its kin."""
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    is_random: ClassVar[bool] = False  # whether the seed matters
+    needs_attributes: ClassVar[bool] = False
+
+    @property
+    def predicts_ratings(self) -> bool:
+        return True
+
+    @property
+    def shares_work(self) -> bool:
+        """Whether many cells cost little more than one, so that users are split instead."""
+        return False
+
+    def fit(self, setting: Setting) -> "Fitted":
+        raise NotImplementedError
+
+
+class Fitted:
+    """Only `scores` is needed. The rest have plain versions, which a subclass may better."""
+
+    def __init__(self, model: Model, setting: Setting) -> None:
+        self.model, self.setting, self.ratings = model, setting, setting.ratings
+
+    def scores(self, users: np.ndarray) -> Tensor:
+        """(users, items), unclipped. The caller may overwrite them."""
+        raise NotImplementedError
+
+    def covers(self, users: np.ndarray, item: int) -> np.ndarray:
+        """Whether each user's score is a prediction, and no fallback for lack of neighbours."""
+        return np.ones(len(users), bool)
+
+    def refit(self, profiles: Ratings) -> "Fitted":
+        if not profiles.user_count:
+            return self
+        return self.model.fit(replace(self.setting, ratings=self.ratings.plus(profiles)))
+
+    def fold_in(self, profiles: Ratings) -> Tensor:
+        """The scores that newcomers with these ratings would be shown."""
+        return self.refit(profiles).scores(self.ratings.user_count + np.arange(profiles.user_count))
+
+    def predict(self, pairs: Ratings, users: np.ndarray) -> np.ndarray:
+        """A score for each entry of `pairs`, whose rows stand for these users."""
+        found = []
+        for rows in self.blocks(len(users)):
+            block = pairs.take(rows)
+            found.append(self.scores(users[rows]).cpu().numpy()[block.users, block.items])
+        return np.concatenate(found)
+
+    def blocks(self, count: int) -> Iterator[np.ndarray]:
+        size = max(1, tile_rows(self.setting.device) ** 2 // self.ratings.item_count)
+        return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+
+    def standings(self, cells: Sequence[Cell], users: np.ndarray, top: int) -> np.ndarray:
+        """(cells, users, 5): each target's standing among the items that a user has not rated.
+
+        ABOVE and TIED count those items. Once `top` are above, a model may stop counting.
+        """
+        found = np.empty((len(cells), len(users), 5))
+        rated = [(rows, self.ratings.take(users[rows])) for rows in self.blocks(len(users))]
+        clean = None
+        for number, (profiles, target) in enumerate(cells):
+            fitted = self.refit(profiles) if profiles.user_count or clean is None else clean
+            clean = clean if profiles.user_count else fitted
+            for rows, own in rated:
+                found[number, rows, :RANK] = standing(fitted.scores(users[rows]), own, target)
+            found[number, :, COVERED] = fitted.covers(users, target)
+        found[..., RANK] = 1 + found[..., ABOVE] + found[..., TIED] / 2
+        return found
+
+
+def standing(scores: Tensor, rated: Ratings, target: int) -> np.ndarray:
+    own = scores[:, target].clone()
+    scores.sub_(own[:, None])
+    places = rated.users.astype(np.int64) * rated.item_count + rated.items
+    scores.view(-1).index_fill_(0, torch.from_numpy(places).to(scores.device), -1)
+    scores[:, target] = -1
+    # Signs are summed as floats, which is many times faster than counting booleans.
+    signs = torch.nn.functional.hardshrink(scores, TIE).sign_()
+    balance, unequal = signs.sum(1), signs.abs_().sum(1)
+    return torch.stack([own, (unequal + balance) / 2, scores.shape[1] - unequal], 1).cpu().numpy()

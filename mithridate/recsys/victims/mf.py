@@ -1,0 +1,159 @@
+"""Biased matrix factorisation by alternating least squares, plain and robust.
+
+It predicts mean + b_u + b_i + p_u . q_i, and minimises the squared errors plus
+`reg` (sum n_u |p_u, b_u|^2 + sum n_i |q_i, b_i|^2). Each half-sweep takes a few steps of
+conjugate gradients for all rows at once, so no row's normal matrix is ever built.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mithridate.engine import seeds
+from mithridate.engine.devices import inner
+from mithridate.engine.specs import choice, number
+from mithridate.recsys.ratings import Ratings
+from mithridate.recsys.victims.base import Fitted, Model, Setting
+
+STEPS = 3
+HUBER, MAD_TO_SD = 1.345, 1.4826
+SAMPLED_ERRORS = 2**16  # for their quantiles
+
+
+@dataclass(frozen=True)
+class MF(Model):
+    name = "mf"
+    summary = "Biased matrix factorisation, by alternating least squares"
+    is_random = True
+    factors: int = number(32, int, 1, 1024)
+    reg: float = number(0.12, float, 1e-6, 1000)
+    sweeps: int = number(20, int, 1, 1000)
+    refit: str = choice("warm", ("warm", "fresh"))
+    warm_sweeps: int = number(4, int, 1, 1000)
+
+    def weights(self, errors: Tensor) -> Tensor | None:
+        return None
+
+    def fit(self, setting: Setting) -> "Factors":
+        ratings, device = setting.ratings, setting.device
+        rng = seeds.generator(setting.seed, "factors")
+        items = rng.standard_normal((ratings.item_count, 1 + self.factors), np.float32) / 10
+        items[:, 0] = 0
+        users = torch.zeros(ratings.user_count, 1 + self.factors, device=device)
+        return self.swept(setting, users, torch.from_numpy(items).to(device), self.sweeps)
+
+    def swept(self, setting: Setting, users: Tensor, items: Tensor, sweeps: int) -> "Factors":
+        ratings = setting.ratings
+        by_user, by_item = Side(ratings, ratings, users), Side(ratings.by_item, ratings, users)
+        for _ in range(sweeps):
+            users = by_user.solve(self, users, items, STEPS)
+            items = by_item.solve(self, items, users, STEPS)
+        return Factors(self, setting, users, items)
+
+
+@dataclass(frozen=True)
+class RobustMF(MF):
+    """Mehta, Hofmann and Nejdl (2007); `loss=trimmed` is that of Cheng and Hurley (2010)."""
+
+    name = "robust-mf"
+    summary = "The same, with less weight on the ratings that fit worst"
+    loss: str = choice("huber", ("huber", "trimmed"))
+    trim: float = number(0.05, float, 0, 0.5)
+
+    def weights(self, errors: Tensor) -> Tensor:
+        sizes = errors.abs()
+        sample = sizes[:: 1 + len(sizes) // SAMPLED_ERRORS]
+        if self.loss == "trimmed":
+            return (sizes <= sample.quantile(1 - self.trim)).float()
+        limit = (HUBER * MAD_TO_SD * sample.median()).clamp(min=1e-6)
+        return limit / sizes.clamp(min=limit)
+
+
+def unit(ratings: Ratings) -> float:
+    """A quarter of the scale, so that `reg` means on any scale what it does from 1 to 5."""
+    return (ratings.scale.high - ratings.scale.low) / 4
+
+
+def with_ones(table: Tensor) -> Tensor:
+    """A table's first column is its biases. Against the other side's biases stands a 1."""
+    design = table.clone()
+    design[:, 0] = 1
+    return design
+
+
+class Side:
+    """The rows that one half-sweep solves for, with their ratings."""
+
+    def __init__(self, rows: Ratings, whole: Ratings, like: Tensor) -> None:
+        self.starts = torch.from_numpy(rows.starts.astype(np.int32)).to(like.device)
+        self.others, self.shape = torch.from_numpy(rows.items).to(like.device), rows.shape
+        self.values = torch.from_numpy((rows.values - whole.mean) / unit(whole)).to(like)
+        self.counts = self.starts.diff().clamp(min=1).to(like)[:, None]
+        self.pattern = self.sparse(self.values)
+
+    def sparse(self, values: Tensor) -> Tensor:
+        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+        return torch.sparse_csr_tensor(
+            self.starts, self.others, values, self.shape, check_invariants=False
+        )
+
+    def solve(self, model: MF, own: Tensor, other: Tensor, steps: int) -> Tensor:
+        design, ridge = with_ones(other), model.reg * self.counts
+
+        def predicted(rows: Tensor) -> Tensor:
+            return torch.sparse.sampled_addmm(self.pattern, rows, design.T, beta=0).values()
+
+        def pulled(values: Tensor) -> Tensor:
+            return self.sparse(values if weights is None else values * weights) @ design
+
+        errors = (
+            self.values - other[:, 0].contiguous().index_select(0, self.others) - predicted(own)
+        )
+        weights = model.weights(errors)
+        direction = residual = pulled(errors).addcmul_(ridge, own, value=-1)
+        size = residual.square().sum(1, keepdim=True)
+        for _ in range(steps):
+            bent = pulled(predicted(direction)).addcmul_(ridge, direction)
+            step = size / (direction * bent).sum(1, keepdim=True).add_(1e-20)
+            own, residual = own.addcmul(step, direction), residual.addcmul(step, bent, value=-1)
+            size, earlier = residual.square().sum(1, keepdim=True), size
+            direction = residual.addcmul(size / earlier.add_(1e-20), direction)
+        return own
+
+
+class Factors(Fitted):
+    """`users` and `items` hold a bias and then the factors, in units of `unit(ratings)`."""
+
+    model: MF
+
+    def __init__(self, model: MF, setting: Setting, users: Tensor, items: Tensor) -> None:
+        super().__init__(model, setting)
+        self.users, self.items = users, items
+
+    def scores(self, users: np.ndarray) -> Tensor:
+        return self.scored(self.users[users])
+
+    def scored(self, rows: Tensor) -> Tensor:
+        scale = unit(self.ratings)
+        offsets = scale * self.items[:, 0] + self.ratings.mean
+        return inner(scale * rows, with_ones(self.items)).add_(offsets)
+
+    def newcomers(self, profiles: Ratings) -> Tensor:
+        rows = self.users.new_zeros(profiles.user_count, self.users.shape[1])
+        if not len(profiles.items):
+            return rows
+        return Side(profiles, self.ratings, rows).solve(self.model, rows, self.items, 3 * STEPS)
+
+    def fold_in(self, profiles: Ratings) -> Tensor:
+        return self.scored(self.newcomers(profiles))
+
+    def refit(self, profiles: Ratings) -> Fitted:
+        """With no profiles a warm start takes its sweeps too, so that drift is not taken for harm."""
+        if self.model.refit == "fresh":
+            return super().refit(profiles)
+        setting = replace(self.setting, ratings=self.ratings.plus(profiles))
+        users = torch.cat([self.users, self.newcomers(profiles)])
+        return self.model.swept(setting, users, self.items, self.model.warm_sweeps)
