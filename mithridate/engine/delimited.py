@@ -16,7 +16,9 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.store import arrow_reader
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-SAMPLE_LINES = 100
+SAMPLE_LINES, SAMPLE_CHARACTERS = 100, 2**21
+# The separator of MovieLens, after a number or before a rating. In labels, "::" is common too.
+DOUBLE_COLONS = re.compile(r"(\d+|\w+(?=::\w+::[\d.]+(::|$)))::[^\t]*$")
 MAX_FULL_TITLES = 3  # title lines that have as many cells as the data
 MAX_LINE_BYTES = 100_000
 
@@ -28,6 +30,10 @@ class Cells:
     numbers: np.ndarray  # of each row in its source, from 1
     unit: str = "line"  # or "row"
     faults: dict[int, str] = field(default_factory=dict)  # why some rows, left empty, are so
+
+    def refuse_faults(self, source: str) -> None:
+        for row, fault in self.faults.items():
+            raise InputError(f"{source}, {self.unit} {self.numbers[row]}: {fault}")
 
 
 def read_delimited(
@@ -88,7 +94,9 @@ def as_text(data: bytes, source: str) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{source}, line {line}: not text; save it as CSV, TSV or Parquet")
-    return text
+    sample = [line for line in text[:SAMPLE_CHARACTERS].split("\n")[:SAMPLE_LINES] if line.strip()]
+    is_movielens = 2 * sum(bool(DOUBLE_COLONS.match(line)) for line in sample) > len(sample)
+    return text.replace("::", "\t") if is_movielens else text
 
 
 def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:

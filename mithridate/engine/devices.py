@@ -136,6 +136,11 @@ def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], N
     return graph.replay
 
 
+def sparse_rows(starts: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+    return torch.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
+
+
 @dataclass(frozen=True)
 class RowPairs:
     """Inner products of chosen pairs of a matrix's rows, without gathering the rows."""
@@ -151,10 +156,7 @@ class RowPairs:
         keys, positions = keys.unique(return_inverse=True)
         left, right = keys // rows, keys % rows
         starts = torch.searchsorted(left, torch.arange(rows + 1, device=keys.device))
-        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-        pattern = torch.sparse_csr_tensor(
-            starts, right, like.new_zeros(len(keys)), (rows, rows), check_invariants=False
-        )
+        pattern = sparse_rows(starts, right, like.new_zeros(len(keys)), (rows, rows))
         return cls(pattern, left, right), positions
 
     def products(self, matrix: Tensor, other: Tensor | None = None) -> Tensor:

@@ -15,12 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mithridate.engine.delimited import SAMPLE_LINES, SEPARATORS, Cells, as_text, find_header
+from mithridate.engine.delimited import (
+    SAMPLE_CHARACTERS,
+    SAMPLE_LINES,
+    SEPARATORS,
+    Cells,
+    as_text,
+    find_header,
+)
 from mithridate.engine.errors import InputError
 
 MAX_CELL_CHARACTERS = 10_000_000
 MAX_COLUMNS = 1000
-SAMPLE_CHARACTERS = 2**21
 
 
 class Record(NamedTuple):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -38,17 +38,26 @@ class TextTable:
     def where(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.numbers[row]}"
 
+    def without_first(self) -> "TextTable":
+        columns = {role: column[1:] for role, column in self.columns.items()}
+        return replace(self, columns=columns, numbers=self.numbers[1:])
+
 
 def read_table(source: Any, roles: Roles, name: str) -> TextTable:
     """Read a file, or an in-memory table called `name`. Empty rows are passed over.
 
     Columns are found by their headers, and without known headers by position.
     """
+    cells, name = read_whole(source, roles, name)
+    return select(cells, roles, name)
+
+
+def read_whole(source: Any, roles: Roles, name: str) -> tuple[Cells, str]:
+    """The cells of a table of labels and numbers, in which no row may be broken."""
     parse = partial(read_delimited, width=len(roles), is_header=lambda row: is_header(row, roles))
     cells, name = read_cells(source, name, parse)
-    for row, fault in cells.faults.items():
-        raise InputError(f"{name}, {cells.unit} {cells.numbers[row]}: {fault}")
-    return select(cells, roles, name)
+    cells.refuse_faults(name)
+    return cells, name
 
 
 def read_cells(source: Any, name: str, parse: Callable[[bytes, str], Cells]) -> tuple[Cells, str]:

@@ -111,8 +111,7 @@ def read_examples(source: Any, name: str, columns: Columns) -> Examples:
         return read_folders(source)
     cells, name = read_cells(source, name, partial(read_prose, is_header=columns.is_header))
     if len(cells.faults) > max(1, MAX_BROKEN_FRACTION * len(cells.numbers)):
-        row, fault = next(iter(cells.faults.items()))
-        raise InputError(f"{name}, {cells.unit} {cells.numbers[row]}: {fault}")
+        cells.refuse_faults(name)
     if not len(cells.numbers):
         raise InputError(f"{name} holds no texts")
     cells, texts, label = columns.pick(cells, name)

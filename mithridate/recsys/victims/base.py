@@ -1,6 +1,6 @@
 """What an audit needs of a recommender, and the plain way to get it: refit, then score all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mithridate.engine.devices import tile_rows
+from mithridate.engine.devices import spread, tile_rows
 from mithridate.recsys.ratings import Ratings
 
+CPU = torch.device("cpu")
 TIE = 1e-9  # scores that differ by less are tied
 SCORE, ABOVE, TIED, RANK, COVERED = range(5)  # the last axis of standings
 
@@ -40,6 +41,7 @@ class Model:
     summary: ClassVar[str]
     is_random: ClassVar[bool] = False  # whether the seed matters
     needs_attributes: ClassVar[bool] = False
+    is_thread_safe: ClassVar[bool] = True
 
     @property
     def predicts_ratings(self) -> bool:
@@ -61,7 +63,7 @@ class Fitted:
         self.model, self.setting, self.ratings = model, setting, setting.ratings
 
     def scores(self, users: np.ndarray) -> Tensor:
-        """(users, items), unclipped. The caller may overwrite them."""
+        """(users, items), unclipped."""
         raise NotImplementedError
 
     def covers(self, users: np.ndarray, item: int) -> np.ndarray:
@@ -85,35 +87,53 @@ class Fitted:
             found.append(self.scores(users[rows]).cpu().numpy()[block.users, block.items])
         return np.concatenate(found)
 
-    def blocks(self, count: int) -> Iterator[np.ndarray]:
-        size = max(1, tile_rows(self.setting.device) ** 2 // self.ratings.item_count)
-        return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+    def blocks(self, count: int, scale: int = 1) -> list[np.ndarray]:
+        """Numbers up to `count`, in blocks whose scores for all items suit the device."""
+        size = max(1, scale * tile_rows(self.setting.device) ** 2 // self.ratings.item_count)
+        return np.split(np.arange(count), range(size, count, size))
 
     def standings(self, cells: Sequence[Cell], users: np.ndarray, top: int) -> np.ndarray:
         """(cells, users, 5): each target's standing among the items that a user has not rated.
 
-        ABOVE and TIED count those items. Once `top` are above, a model may stop counting.
+        ABOVE and TIED count those items. Once `top` are above, a model may stop counting. For a
+        user who has rated the target, the figures mean nothing.
         """
         found = np.empty((len(cells), len(users), 5))
         rated = [(rows, self.ratings.take(users[rows])) for rows in self.blocks(len(users))]
-        clean = None
-        for number, (profiles, target) in enumerate(cells):
-            fitted = self.refit(profiles) if profiles.user_count or clean is None else clean
-            clean = clean if profiles.user_count else fitted
+
+        def measure(numbers: list[int]) -> None:
+            fitted = self.refit(cells[numbers[0]].profiles)
             for rows, own in rated:
-                found[number, rows, :RANK] = standing(fitted.scores(users[rows]), own, target)
-            found[number, :, COVERED] = fitted.covers(users, target)
+                scores = fitted.scores(users[rows])
+                for number in numbers:
+                    found[number, rows, :RANK] = standing(scores, own, cells[number].target)
+            for number in numbers:
+                found[number, :, COVERED] = fitted.covers(users, cells[number].target)
+
+        clean = [number for number, cell in enumerate(cells) if not cell.profiles.user_count]
+        fits = [[number] for number, cell in enumerate(cells) if cell.profiles.user_count]
+        fits += [clean] * bool(clean)
+        if self.model.is_thread_safe:
+            spread(measure, fits, self.setting.device)
+        else:
+            list(map(measure, fits))
         found[..., RANK] = 1 + found[..., ABOVE] + found[..., TIED] / 2
         return found
 
 
+def shares(numbers: np.ndarray) -> list[np.ndarray]:
+    """Enough parts to keep every core busy."""
+    return np.array_split(numbers, max(1, min(len(numbers), 4 * torch.get_num_threads())))
+
+
 def standing(scores: Tensor, rated: Ratings, target: int) -> np.ndarray:
-    own = scores[:, target].clone()
-    scores.sub_(own[:, None])
+    """The target's score, and how many unrated items are above it and tied with it."""
+    own = scores[:, target]
+    leads = scores - own[:, None]
     places = rated.users.astype(np.int64) * rated.item_count + rated.items
-    scores.view(-1).index_fill_(0, torch.from_numpy(places).to(scores.device), -1)
-    scores[:, target] = -1
+    leads.view(-1).index_fill_(0, torch.from_numpy(places).to(scores.device), -1)
+    leads[:, target] = -1
     # Signs are summed as floats, which is many times faster than counting booleans.
-    signs = torch.nn.functional.hardshrink(scores, TIE).sign_()
+    signs = leads.sub_(leads.clamp(-TIE, TIE)).sign_()
     balance, unequal = signs.sum(1), signs.abs_().sum(1)
     return torch.stack([own, (unequal + balance) / 2, scores.shape[1] - unequal], 1).cpu().numpy()

@@ -5,20 +5,20 @@ It predicts mean + b_u + b_i + p_u . q_i, and minimises the squared errors plus
 conjugate gradients for all rows at once, so no row's normal matrix is ever built.
 """
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mithridate.engine import seeds
-from mithridate.engine.devices import inner
+from mithridate.engine.devices import inner, sparse_rows
 from mithridate.engine.specs import choice, number
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.victims.base import Fitted, Model, Setting
 
-STEPS = 3
+STEPS = 2
+OVERSHOOT = 1.4  # of each half-sweep, which about halves the sweeps needed
 HUBER, MAD_TO_SD = 1.345, 1.4826
 SAMPLED_ERRORS = 2**16  # for their quantiles
 
@@ -30,9 +30,8 @@ class MF(Model):
     is_random = True
     factors: int = number(32, int, 1, 1024)
     reg: float = number(0.12, float, 1e-6, 1000)
-    sweeps: int = number(20, int, 1, 1000)
-    refit: str = choice("warm", ("warm", "fresh"))
-    warm_sweeps: int = number(4, int, 1, 1000)
+    sweeps: int = number(12, int, 1, 1000)
+    refit: str = "fresh"
 
     def weights(self, errors: Tensor) -> Tensor | None:
         return None
@@ -40,17 +39,19 @@ class MF(Model):
     def fit(self, setting: Setting) -> "Factors":
         ratings, device = setting.ratings, setting.device
         rng = seeds.generator(setting.seed, "factors")
-        items = rng.standard_normal((ratings.item_count, 1 + self.factors), np.float32) / 10
-        items[:, 0] = 0
-        users = torch.zeros(ratings.user_count, 1 + self.factors, device=device)
-        return self.swept(setting, users, torch.from_numpy(items).to(device), self.sweeps)
-
-    def swept(self, setting: Setting, users: Tensor, items: Tensor, sweeps: int) -> "Factors":
-        ratings = setting.ratings
+        drawn = rng.standard_normal((ratings.item_count, 1 + self.factors), np.float32) / 10
+        drawn[:, 0] = 0
+        items = torch.from_numpy(drawn).to(device)
+        users = items.new_zeros(ratings.user_count, 1 + self.factors)
         by_user, by_item = Side(ratings, ratings, users), Side(ratings.by_item, ratings, users)
-        for _ in range(sweeps):
-            users = by_user.solve(self, users, items, STEPS)
-            items = by_item.solve(self, items, users, STEPS)
+        for sweep in range(self.sweeps):
+            is_first, is_last = sweep == 0, sweep == self.sweeps - 1
+            users = users.lerp(
+                by_user.solve(self, users, items, STEPS), 1 if is_first else OVERSHOOT
+            )
+            items = items.lerp(
+                by_item.solve(self, items, users, STEPS), 1 if is_last else OVERSHOOT
+            )
         return Factors(self, setting, users, items)
 
 
@@ -95,10 +96,7 @@ class Side:
         self.pattern = self.sparse(self.values)
 
     def sparse(self, values: Tensor) -> Tensor:
-        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-        return torch.sparse_csr_tensor(
-            self.starts, self.others, values, self.shape, check_invariants=False
-        )
+        return sparse_rows(self.starts, self.others, values, self.shape)
 
     def solve(self, model: MF, own: Tensor, other: Tensor, steps: int) -> Tensor:
         design, ridge = with_ones(other), model.reg * self.counts
@@ -141,19 +139,7 @@ class Factors(Fitted):
         offsets = scale * self.items[:, 0] + self.ratings.mean
         return inner(scale * rows, with_ones(self.items)).add_(offsets)
 
-    def newcomers(self, profiles: Ratings) -> Tensor:
-        rows = self.users.new_zeros(profiles.user_count, self.users.shape[1])
-        if not len(profiles.items):
-            return rows
-        return Side(profiles, self.ratings, rows).solve(self.model, rows, self.items, 3 * STEPS)
-
     def fold_in(self, profiles: Ratings) -> Tensor:
-        return self.scored(self.newcomers(profiles))
-
-    def refit(self, profiles: Ratings) -> Fitted:
-        """With no profiles a warm start takes its sweeps too, so that drift is not taken for harm."""
-        if self.model.refit == "fresh":
-            return super().refit(profiles)
-        setting = replace(self.setting, ratings=self.ratings.plus(profiles))
-        users = torch.cat([self.users, self.newcomers(profiles)])
-        return self.model.swept(setting, users, self.items, self.model.warm_sweeps)
+        rows = self.users.new_zeros(profiles.user_count, self.users.shape[1])
+        side = Side(profiles, self.ratings, rows)
+        return self.scored(side.solve(self.model, rows, self.items, 6 * STEPS))
