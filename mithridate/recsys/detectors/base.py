@@ -62,3 +62,7 @@ class Detector:
     def judge(self, ratings: Ratings) -> Verdict:
         """It is told neither which users are fake nor how many."""
         raise NotImplementedError
+
+
+def explained(flagged: np.ndarray, reason: Callable[[int], str]) -> dict[int, str]:
+    return {user: reason(user) for user in np.flatnonzero(flagged).tolist()}

@@ -5,19 +5,27 @@ but they do not share a target. The idea is UnRAP's (Bryan, O'Mahony and Cunning
 orderings and the test are ours.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from mithridate.engine.specs import number
 from mithridate.recsys.detectors.base import Alarm, Detector, Group, Verdict
-from mithridate.recsys.detectors.traits import fame, residuals, user_means
+from mithridate.recsys.detectors.traits import (
+    centre_and_spread,
+    fame,
+    item_counts,
+    residuals,
+    user_means,
+)
 from mithridate.recsys.ratings import Ratings
 
 LOYALTY = 0.9  # the share of a group that is expected to rate its target
 REACH = 1 / 3  # the share of each ordering that is searched
+BANDS, ROUNDS = 10, 5
 MIN_MEMBERS = 4
 SHOWN_ITEMS = 25
 
@@ -66,14 +74,12 @@ def orderings(ratings: Ratings) -> dict[str, np.ndarray]:
         "the ratings furthest from the items' means": -squared,
         "the ratings that follow the items' means most closely": surely(scatter, sureness),
         "the narrowest range of popularity among their items": surely(fame_spread, sureness),
-        "the most alike profile lengths": -np.bincount(ratings.counts)[ratings.counts]
-        * (ratings.counts + 1.0),
     }
 
 
 def surely(values: np.ndarray, sureness: np.ndarray) -> np.ndarray:
     """Short profiles reach extremes by chance, so they count for less."""
-    return (values - np.median(values)) * sureness
+    return (values - centre_and_spread(values[sureness > 0])[0]) * sureness
 
 
 def places_in(ratings: Ratings, figures: np.ndarray) -> np.ndarray:
@@ -82,20 +88,35 @@ def places_in(ratings: Ratings, figures: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(figures), figures, side="right")
 
 
-def surprises(votes: Ratings) -> np.ndarray:
-    """How much likelier each vote is in a ring than if users spread theirs as everyone does."""
-    shares = np.bincount(votes.items, minlength=votes.item_count) / max(1, len(votes.items))
-    chances = -np.expm1(-votes.counts[votes.users] * shares[votes.items])
-    return np.log(LOYALTY / chances).clip(min=0)
+def popularity_bands(ratings: Ratings) -> np.ndarray:
+    """Each item's band. The bands hold about as many ratings each."""
+    counts = item_counts(ratings)
+    ordered = np.sort(counts)
+    below = np.concatenate([[0], ordered.cumsum()])[np.searchsorted(ordered, counts)]
+    return below * BANDS // (len(ratings.items) + 1)
+
+
+def chances(votes: Ratings, bands: np.ndarray) -> np.ndarray:
+    """Of each vote, if a user spread their votes within a band as everyone does. It may pass 1.
+
+    Without the bands, people who watch only hits would look like a ring around the greatest one.
+    """
+    totals, band = item_counts(votes), bands[votes.items]
+    shares = totals / np.bincount(bands, totals).clip(min=1)[bands]
+    cells = votes.users.astype(np.int64) * BANDS + band
+    return np.bincount(cells)[cells] * shares[votes.items]
 
 
 def scan(
-    votes: Ratings, weights: np.ndarray, places: np.ndarray, threshold: float
+    weights: sparse.csr_array, places: np.ndarray, threshold: float
 ) -> Iterator[tuple[float, np.ndarray, int, int]]:
-    """Per item, the head of the ordering that looks most like its ring: a one-sided CUSUM."""
+    """Per item, the head of the ordering that looks most like its ring.
+
+    Each voter in the head adds their vote's weight to the evidence, and each other user takes some.
+    """
     head = np.flatnonzero(places <= REACH * len(places))
     head = head[np.argsort(places[head], kind="stable")]
-    table = votes.matrix(weights)[head].tocsc()
+    table = weights[head].tocsc()
     voters, counts = head[table.indices], np.diff(table.indptr)
     firsts = table.indptr[:-1].repeat(counts)
     totals = np.concatenate([[0], table.data.cumsum()])
@@ -110,22 +131,34 @@ def scan(
         yield round(float(evidence[span].max()), 6), np.sort(members), item, among
 
 
-def find_rings(ratings: Ratings, threshold: float) -> list[Ring]:
-    """The strongest first. One that mostly repeats stronger ones is dropped."""
+def candidates(ratings: Ratings, threshold: float) -> Iterator[Ring]:
     places = {trait: places_in(ratings, each) for trait, each in orderings(ratings).items()}
-    found = []
+    bands = popularity_bands(ratings)
     for side in sides(ratings):
         votes = ratings.keep(side.holds(ratings.values))
-        weights = surprises(votes)
+        weights = votes.matrix(np.log(LOYALTY / chances(votes, bands)).clip(min=0))
         for trait, each in places.items():
-            for evidence, users, item, among in scan(votes, weights, each, threshold):
-                found.append(Ring(evidence, users, item, side, among, trait))
+            for evidence, users, item, among in scan(weights, each, threshold):
+                yield Ring(evidence, users, item, side, among, trait)
+
+
+def distinct(ratings: Ratings, found: Iterable[Ring]) -> list[Ring]:
+    """The strongest first. One that mostly repeats stronger ones is dropped."""
     rings, is_taken = [], np.zeros(ratings.user_count, bool)
     for ring in sorted(found, key=lambda ring: -ring.evidence):
         if is_taken[ring.users].mean() < 0.5:
-            rings.append(ring._replace(users=ring.users))
+            rings.append(ring)
             is_taken[ring.users] = True
     return rings
+
+
+def find_rings(ratings: Ratings, threshold: float, rounds: int = ROUNDS) -> list[Ring]:
+    """A large ring distorts everyone's chances, so the others are sought again without it."""
+    rings = distinct(ratings, candidates(ratings, threshold))
+    if len(rings) < 2 or rounds == 1:
+        return rings
+    rest = ratings.keep(~np.isin(ratings.users, rings[0].users))
+    return [rings[0], *find_rings(rest, threshold, rounds - 1)]
 
 
 def as_group(ratings: Ratings, ring: Ring) -> Group:
@@ -147,20 +180,24 @@ def as_alarm(ratings: Ratings, ring: Ring) -> Alarm:
     return Alarm(ring.item, ring.evidence, reason, float(times.min()), float(times.max()))
 
 
+def as_verdict(ratings: Ratings, rings: list[Ring]) -> Verdict:
+    rings = sorted(rings, key=lambda ring: -ring.evidence)
+    scores = np.zeros(ratings.user_count)
+    reasons: dict[int, str] = {}
+    for ring in reversed(rings):
+        scores[ring.users] = ring.evidence
+        reason = f"One of {ring.describe()} who rated the same item {ring.side}"
+        reasons |= dict.fromkeys(ring.users.tolist(), reason)
+    groups = [as_group(ratings, ring) for ring in rings]
+    return Verdict(scores, scores > 0, reasons, groups, [as_alarm(ratings, ring) for ring in rings])
+
+
 @dataclass(frozen=True)
 class Groups(Detector):
     name = "groups"
     summary = "Users who are odd in the same way and share a target"
 
-    evidence: float = number(30.0, float, 1, 10**6)
+    evidence: float = number(20.0, float, 1, 10**6)
 
     def judge(self, ratings: Ratings) -> Verdict:
-        rings = find_rings(ratings, self.evidence)
-        scores, reasons = np.zeros(ratings.user_count), {}
-        for ring in reversed(rings):
-            scores[ring.users] = ring.evidence
-            reason = f"One of {ring.describe()} who rated the same item {ring.side}"
-            reasons |= dict.fromkeys(ring.users.tolist(), reason)
-        groups = [as_group(ratings, ring) for ring in rings]
-        alarms = [as_alarm(ratings, ring) for ring in rings]
-        return Verdict(scores, scores > 0, reasons, groups, alarms)
+        return as_verdict(ratings, find_rings(ratings, self.evidence))

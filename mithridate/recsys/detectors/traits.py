@@ -3,9 +3,11 @@
 import numpy as np
 from scipy import stats
 
+from mithridate.engine import seeds
 from mithridate.recsys.ratings import Ratings
 
 MAD_TO_DEVIATION = 1.4826
+SLACK = 0.01  # a profile's own ratings and its target lift its items' ranks a little
 
 
 def user_means(ratings: Ratings, values: np.ndarray) -> np.ndarray:
@@ -26,7 +28,7 @@ def residuals(ratings: Ratings) -> np.ndarray:
 def fame(ratings: Ratings) -> np.ndarray:
     """For each rating, the share of the catalogue that is rated less often than its item.
 
-    Fillers drawn evenly raise every count alike, so unlike the counts these ranks survive an attack.
+    Fillers drawn evenly raise every count alike, so these ranks survive an attack.
     """
     return ((stats.rankdata(item_counts(ratings)) - 0.5) / ratings.item_count)[ratings.items]
 
@@ -45,3 +47,27 @@ def robust_z(ratings: Ratings, values: np.ndarray) -> np.ndarray:
     is_active = ratings.counts > 0
     centre, spread = centre_and_spread(values[is_active])
     return np.where(is_active, (values - centre) / spread, 0.0)
+
+
+def user_maxima(ratings: Ratings, values: np.ndarray) -> np.ndarray:
+    """Each user's largest of one value per rating, none negative, or 0 for a user with none."""
+    largest, is_active = np.zeros(ratings.user_count), ratings.counts > 0
+    largest[is_active] = np.maximum.reduceat(values, ratings.starts[:-1][is_active])
+    return largest
+
+
+def user_lots(ratings: Ratings, seed: int, purpose: str) -> np.ndarray:
+    """A number in [0, 1) for each user that depends on their profile, and not on their place."""
+    rows = np.column_stack([ratings.items, ratings.values.astype(float).view(np.int64)])
+    lots = seeds.lots(seeds.derive(seed, purpose), rows)
+    return np.bincount(ratings.users, lots, ratings.user_count) % 1
+
+
+def blindness(ratings: Ratings, mean_fame: np.ndarray) -> np.ndarray:
+    """The log odds that a user's items are an even draw from the catalogue, and not a person's."""
+    counts = ratings.counts.clip(min=1)
+    variance = (1 - counts / ratings.item_count) / (12 * counts) + SLACK**2
+    centre, spread = centre_and_spread(mean_fame[ratings.counts > 0])
+    usual = np.maximum(spread**2, variance)
+    odds = (mean_fame - centre) ** 2 / usual - (mean_fame - 0.5) ** 2 / variance
+    return np.where(ratings.counts > 0, (odds + np.log(usual / variance)) / 2, 0.0)
