@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mithridate.engine import plugins, specs
-from mithridate.recsys.attacks import classic
+from mithridate.recsys.attacks import classic, gradient
 from mithridate.recsys.attacks.base import NUKE, PUSH, Attack, Disguise
 
 ATTACKS = {
@@ -45,6 +45,12 @@ ATTACKS = {
             "one answer of the victim for each profile",
             classic.Probe(),
             asks_victim=True,
+        ),
+        Attack(
+            "gradient",
+            "Fillers and ratings optimised against a factorisation",
+            "the ratings, and the kind of model",
+            gradient.Gradient(),
         ),
     )
 }
