@@ -94,12 +94,12 @@ def test_the_local_refit_foresees_a_full_one(refit, surrogate, ratings):
 def test_it_beats_simpler_attacks_on_a_victim_with_another_seed(ratings, goal):
     victim, harm = MF().fit(Setting(ratings, 2, CPU)), {}
     targets = pick_targets(ratings, 3, goal, 0).tolist()
-    for spec in ("gradient:steps=10", "gradient:steps=0", "average"):
+    for spec in ("gradient", "gradient:steps=0", "average"):
         situations = [situation_of(ratings, target, goal, 6, 15) for target in targets]
         cells = [Cell(make_profiles(*find_attack(spec), one), one.target) for one in situations]
         hits = (victim.standings(cells, np.arange(300), 10)[..., ABOVE] < 10).mean()
         harm[spec] = hits if goal == PUSH else -hits
-    assert harm["gradient:steps=10"] > max(harm["gradient:steps=0"], harm["average"]) + 0.01
+    assert harm["gradient"] > max(harm["gradient:steps=0"], harm["average"]) + 0.01
 
 
 @pytest.mark.parametrize("goal", [PUSH, NUKE])
@@ -109,7 +109,7 @@ def test_it_keeps_the_budget_on_tiny_data_of_any_scale(goal, scale, fillers):
     attack, _ = find_attack("gradient:steps=2")
     items, values = attack.propose(situation_of(low_rank(5, 6, scale), 2, goal, 3, fillers))
     assert items.shape == values.shape == (3, min(fillers, 5))
-    assert len(set(items[0]) - {2}) == items.shape[1]
+    assert all(len(set(row) - {2}) == len(row) for row in items)
     assert (scale.snap(values) == values).all()
 
 
@@ -129,3 +129,11 @@ def test_fillers_come_from_the_pool_and_repeat_with_the_seed(ratings):
     np.testing.assert_array_equal(proposal, attack.propose(second))
     with pytest.raises(InputError, match="leaves 3 items"):
         attack.propose(replace(first, pool=0.02))
+
+
+@pytest.mark.parametrize("distinct", [1, 3])
+def test_the_last_steps_profiles_are_dealt_out_in_turn(ratings, distinct):
+    attack, _ = find_attack(f"gradient:steps=4,distinct={distinct}")
+    rows = np.hstack(attack.propose(situation_of(ratings, 100, PUSH, 7, 15)))
+    assert len(np.unique(rows, axis=0)) == distinct
+    np.testing.assert_array_equal(rows[distinct:], rows[:-distinct])

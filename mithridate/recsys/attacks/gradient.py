@@ -1,4 +1,4 @@
-"""A fake profile optimised against a matrix factorisation that the attacker fits."""
+"""Fake profiles optimised against a matrix factorisation that the attacker fits."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -13,7 +13,6 @@ from mithridate.recsys.victims.mf import MF, Factors, unit, with_ones
 
 SWEEPS = 6  # after each step, from the last one's fit
 LEVELS = 0, 0.25, 0.5  # a filler's ratings, as shares of the way to the target's from the far end
-CAUTION = 0.15, 2.5  # the penalty on moving the fake user, at the first step and at the last
 RIVALS = 3  # a user's best items that can end up in their list, in multiples of its length
 
 
@@ -22,13 +21,16 @@ class Gradient:
     """Bilevel poisoning by implicit gradients (Li et al., 2016; Tang, Wen and Wang, 2020).
 
     The attacker knows the ratings and the kind of model, but not the victim's factors. Unlike
-    the papers, we optimise a smoothed hit ratio, and one profile that all fake users copy. Steps
-    swap whole ratings, so the profile is always within the budget and rounding undoes nothing.
+    the papers, we optimise a smoothed hit ratio, and one profile as if all fake users copied it.
+    Steps swap whole ratings, so it is always within the budget and rounding undoes nothing. They
+    never settle, and the profiles of the last few do more harm together than copies of the best.
     """
 
-    steps: int = number(30, int, 0, 10_000)
+    steps: int = number(16, int, 0, 10_000)
+    distinct: int = number(10, int, 1, 10_000)  # the last steps, whose profiles are dealt out
+    caution: float = number(0.3, float, 0.001, 1000)  # the more, the shorter the steps
     top: int = number(10, int, 1, 10_000)  # the length of the lists to enter or leave
-    softness: float = number(0.1, float, 0.001, 100)  # of a hit, in quarters of the scale
+    softness: float = number(0.15, float, 0.001, 100)  # of a hit, in quarters of the scale
     choice: int = number(20, int, 1, 100_000)  # most rated items to choose from, for each filler
     users: int = number(1000, int, 1, 10**9)  # how many real ones the hit ratio is taken over
     factors: int = number(MF.factors, int, 1, 1024)  # the surrogate's
@@ -47,12 +49,14 @@ class Gradient:
         surrogate = cast(Factors, situation.fitted(MF(factors=self.factors, reg=self.reg)))
         refit = Refit(surrogate, options, situation.profiles)
         picks = self.climb(refit, Lists(surrogate, refit.basis, situation, self), count)
-        return Proposal(*(np.tile(part[picks], (situation.profiles, 1)) for part in options))
+        dealt = picks[np.arange(situation.profiles) % len(picks)]
+        return Proposal(options.items[dealt], options.values[dealt])
 
     def climb(self, refit: "Refit", lists: "Lists", count: int) -> np.ndarray:
-        """The best picks met. A step for the worse is taken too, to leave local peaks."""
-        picks, fake, met = np.arange(count) * len(LEVELS), torch.zeros_like(refit.clean[0]), []
-        for caution in np.geomspace(*CAUTION, self.steps + 1):
+        """(distinct, count): the options that the last steps picked, the best step first."""
+        picks, fake = np.arange(count) * len(LEVELS), torch.zeros_like(refit.clean[0])
+        met: list[tuple[float, np.ndarray]] = []
+        for _ in range(self.steps + 1):
             profile = torch.from_numpy(np.append(picks, -1)).to(fake.device)
             fake = refit.settled(profile, fake.detach(), SWEEPS if met else 3 * SWEEPS)
             items = refit.rated(profile, fake.requires_grad_())
@@ -62,8 +66,9 @@ class Gradient:
             by_fake, by_item = torch.autograd.grad(merit, (fake, table))
             shifts, moves = refit.effects(profile, fake.detach())
             gains = shifts @ by_fake + (moves * by_item[refit.items[:-1]]).sum(1)
-            picks = swapped(picks, gains / (caution * by_fake.norm() + 1e-12), shifts)
-        return max(met, key=lambda found: found[0])[1]
+            picks = swapped(picks, gains / (self.caution * by_fake.norm() + 1e-12), shifts)
+        last = sorted(met[-self.distinct :], key=lambda step: -step[0])
+        return np.stack([picks for _, picks in last])
 
 
 def swapped(picks: np.ndarray, gains: Tensor, shifts: Tensor) -> np.ndarray:
