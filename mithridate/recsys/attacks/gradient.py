@@ -29,6 +29,7 @@ class Gradient:
     steps: int = number(16, int, 0, 10_000)
     distinct: int = number(10, int, 1, 10_000)  # the last steps, whose profiles are dealt out
     caution: float = number(0.3, float, 0.001, 1000)  # the more, the shorter the steps
+    offered: float = number(0.4, float, 0, 1)  # of the items, drawn each step for variety
     top: int = number(10, int, 1, 10_000)  # the length of the lists to enter or leave
     softness: float = number(0.15, float, 0.001, 100)  # of a hit, in quarters of the scale
     choice: int = number(20, int, 1, 100_000)  # most rated items to choose from, for each filler
@@ -48,11 +49,14 @@ class Gradient:
         )
         surrogate = cast(Factors, situation.fitted(MF(factors=self.factors, reg=self.reg)))
         refit = Refit(surrogate, options, situation.profiles)
-        picks = self.climb(refit, Lists(surrogate, refit.basis, situation, self), count)
+        lists = Lists(surrogate, refit.basis, situation, self)
+        picks = self.climb(refit, lists, count, situation.rng)
         dealt = picks[np.arange(situation.profiles) % len(picks)]
         return Proposal(options.items[dealt], options.values[dealt])
 
-    def climb(self, refit: "Refit", lists: "Lists", count: int) -> np.ndarray:
+    def climb(
+        self, refit: "Refit", lists: "Lists", count: int, rng: np.random.Generator
+    ) -> np.ndarray:
         """(distinct, count): the options that the last steps picked, the best step first."""
         picks, fake = np.arange(count) * len(LEVELS), torch.zeros_like(refit.clean[0])
         met: list[tuple[float, np.ndarray]] = []
@@ -66,6 +70,9 @@ class Gradient:
             by_fake, by_item = torch.autograd.grad(merit, (fake, table))
             shifts, moves = refit.effects(profile, fake.detach())
             gains = shifts @ by_fake + (moves * by_item[refit.items[:-1]]).sum(1)
+            order = rng.permutation(len(gains) // len(LEVELS))
+            withheld = order[max(count, round(self.offered * len(order))) :]
+            gains.view(-1, len(LEVELS))[withheld] = -torch.inf
             picks = swapped(picks, gains / (self.caution * by_fake.norm() + 1e-12), shifts)
         last = sorted(met[-self.distinct :], key=lambda step: -step[0])
         return np.stack([picks for _, picks in last])
