@@ -11,6 +11,6 @@ __version__ = "0.2.0"
 
 def __getattr__(name: str) -> ModuleType:
     """Import a domain on first use, so that `mithridate --help` does not wait for torch."""
-    if name in ("graph", "text", "jobs"):
+    if name in ("graph", "text", "recsys", "jobs"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

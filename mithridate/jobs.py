@@ -26,6 +26,7 @@ COMMANDS = {
     for domain, names in {
         "graph": "train attack audit",
         "text": "train audit harden transfer",
+        "recsys": "audit detect",
     }.items()
     for name in names.split()
 }

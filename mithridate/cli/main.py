@@ -3,12 +3,13 @@
 import io
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
 
 import mithridate
-from mithridate.cli import graph, text
+from mithridate.cli import graph, recsys, text
 from mithridate.cli.demo import demo
 from mithridate.cli.job import run
 from mithridate.cli.output import show_table
@@ -18,6 +19,7 @@ from mithridate.engine.words import printable
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(graph.app, name="graph")
 app.add_typer(text.app, name="text")
+app.add_typer(recsys.app, name="recsys")
 app.command()(demo)
 app.command()(run)
 
@@ -39,7 +41,7 @@ def common(
 
 @app.command("list")
 def list_registered() -> None:
-    """List the models, attacks and defences, with their parameters."""
+    """List the models, attacks, defences and detectors, with their parameters."""
     from mithridate.engine import specs
 
     def section(
@@ -54,7 +56,7 @@ def list_registered() -> None:
         show_table(rows)
         print()
 
-    graph, text = mithridate.graph, mithridate.text
+    graph, text, recsys = mithridate.graph, mithridate.text, mithridate.recsys
     section("graph model", graph.MODELS.values(), lambda model: [])
     section("graph attack", graph.ATTACKS.values(), lambda a: [a.propose, a.rater and a.rater.rate])
     section("graph defence", graph.DEFENCES.values(), lambda defence: [defence])
@@ -62,6 +64,12 @@ def list_registered() -> None:
     section("text attack", text.ATTACKS.values(), lambda attack: [attack.run])
     section("text candidates", text.RULES.values(), lambda rule: [])
     section("text defence", text.DEFENCES.values(), lambda defence: [defence])
+    section("recsys model", recsys.MODELS.values(), lambda model: [model])
+    attacks = [
+        replace(a, summary=f"{a.summary}. Knows {a.knowledge}") for a in recsys.ATTACKS.values()
+    ]
+    section("recsys attack", attacks, lambda attack: [attack.propose])
+    section("recsys detector", recsys.DETECTORS.values(), lambda detector: [detector])
 
 
 def main() -> None:

@@ -56,13 +56,15 @@ def spelt_dates(table: TextTable, role: str) -> np.ndarray:
     day_first, month_first = (first > 12).any(), (second > 12).any()
     if day_first == month_first and (first != second).any():
         raise InputError(
-            f"{table.where(0)}: in dates such as {column[0].as_py()!r}, the day cannot be told from "
-            "the month; write them as 2024-01-31"
+            f"{table.where(0)}: in dates such as {column[0].as_py()!r}, the day cannot be told "
+            "from the month; write them as 2024-01-31"
         )
     seconds = []
     for cell in cells.to_pylist():
         try:
-            when = dateutil.parser.parse(cell, datetime(1970, 1, 1), dayfirst=bool(day_first))
+            when = dateutil.parser.parse(
+                cell, default=datetime(1970, 1, 1), dayfirst=bool(day_first)
+            )
             seconds.append(when.replace(tzinfo=when.tzinfo or UTC).timestamp())
         except (ValueError, OverflowError):
             where = table.where(pc.index(column, cell).as_py())

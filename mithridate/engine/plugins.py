@@ -4,7 +4,7 @@ import ast
 import functools
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -57,6 +57,18 @@ def fingerprint(name: str) -> str:
         return name
     file, attribute = split(name)
     return f"{content(file)}:{attribute}"
+
+
+def key(spec: str) -> list[Any]:
+    """What a step's key knows of a name with parameters."""
+    name, parameters = specs.parse(spec)
+    return [fingerprint(name), parameters]
+
+
+def fingerprints(given: Iterable[str]) -> dict[str, str]:
+    """Of the plug-ins among these specs."""
+    names = (specs.parse(spec)[0] for spec in given)
+    return {name: fingerprint(name) for name in names if is_plugin(name)}
 
 
 def check_unchanged(fingerprints: Mapping[str, str]) -> None:

@@ -1,6 +1,6 @@
 """Where calls run: in this process, or on Ray actors."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -104,3 +104,16 @@ def choose_workers(requested: int | None, device: torch.device, workload: Worklo
 
 def gpu_count(device: torch.device) -> int:
     return torch.cuda.device_count() if device.type == "cuda" else 0
+
+
+def batches(items: Iterable[T], weight: Callable[[T], float], limit: float) -> Iterator[list[T]]:
+    """Runs of items, each ended by the item that takes its weight to the limit."""
+    batch: list[T] = []
+    load = 0.0
+    for item in items:
+        batch.append(item)
+        if (load := load + weight(item)) >= limit:
+            yield batch
+            batch, load = [], 0
+    if batch:
+        yield batch

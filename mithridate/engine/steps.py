@@ -67,6 +67,12 @@ class Steps:
         """The place of the step that these settings and contents determine."""
         return Dataset(self.folder / f"{kind}-{digest(mithridate.__version__, *inputs)}")
 
+    def single(
+        self, kind: str, inputs: Sequence[Any], write: Callable[..., None], part: str
+    ) -> Step:
+        """A step of one task."""
+        return Step(self.dataset(kind, *inputs), {part: Task(write)})
+
     def is_missing(self, output: Dataset) -> bool:
         """Whether a step has to run. Each is counted, and reported missing, only once."""
         if output in self.reused:

@@ -123,9 +123,7 @@ def check_sizes(table: TextTable, users: int, items: int, values: np.ndarray) ->
     if min(users, items) < 2:
         raise InputError(f"{table.source} has only one user or one item")
     if values.min() == values.max():
-        raise InputError(
-            f"{table.source}: every rating is {values[0]:g}, so there is no scale to push an item along"
-        )
+        raise InputError(f"{table.source}: every rating is {values[0]:g}, so there is no scale")
     if (
         not table.by_name
         and len(np.unique(values)) > max(100, 2 * min(users, items))

@@ -161,9 +161,8 @@ class Lineup:
         }
 
     def code(self) -> dict[str, str]:
-        names = [specs.parse(attack)[0] for attack in self.settings.attacks]
-        names += [m.source.name for m in self.models.values() if isinstance(m.source, Function)]
-        return {name: plugins.fingerprint(name) for name in names if plugins.is_plugin(name)}
+        own = [m.source.name for m in self.models.values() if isinstance(m.source, Function)]
+        return plugins.fingerprints([*self.settings.attacks, *own])
 
     def workload(self) -> Workload:
         tested, taught = (

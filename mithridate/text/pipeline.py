@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mithridate.engine import plugins, specs
 from mithridate.engine.datasets import Dataset, digest
-from mithridate.engine.steps import Step, Steps, Task
+from mithridate.engine.steps import Step, Steps
 from mithridate.engine.store import Store
 from mithridate.text import tasks
 from mithridate.text.examples import Examples
@@ -45,10 +45,8 @@ class Pipeline:
     def chunks(self, examples: Examples, size: int) -> Chunks:
         return [self.store(examples.table[i : i + size]) for i in range(0, len(examples), size)]
 
-    def step(
-        self, kind: str, inputs: Sequence[Any], write: Callable[..., None], part: str = PART
-    ) -> Step:
-        return Step(self.steps.dataset(kind, *inputs), {part: Task(write)})
+    def step(self, kind: str, inputs: Sequence[Any], write: Callable[..., None]) -> Step:
+        return self.steps.single(kind, inputs, write, PART)
 
     def run(self, title: str, steps: Mapping[K, list[Step]]) -> dict[K, Chunks]:
         """Chunk by chunk, so that what a worker has cached about some texts serves every arm."""
@@ -63,7 +61,7 @@ class Pipeline:
                 settings["glove"] = Store.at(settings["glove"]).sha256()
             inputs = design.name, settings, lessons.key, classes, self.seed
             write = partial(tasks.train, design, lessons, classes, self.seed)
-            steps[name] = [self.step("network", inputs, write, WEIGHTS)]
+            steps[name] = [self.steps.single("network", inputs, write, WEIGHTS)]
         done = self.run("Training", steps)
         return {name: Stored(output.folder / WEIGHTS) for name, (output,) in done.items()}
 

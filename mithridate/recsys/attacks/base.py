@@ -97,7 +97,7 @@ def make_profiles(attack: Attack, disguise: Disguise, situation: Situation) -> R
 def checked(attack: Attack, proposal: Proposal, situation: Situation) -> Proposal:
     items, values = map(np.asarray, proposal)
     if items.ndim != 2 or items.shape != values.shape or len(items) != situation.profiles:
-        fault = f"arrays of the shapes {items.shape} and {values.shape} for {situation.profiles} profiles"
+        fault = f"the shapes {items.shape} and {values.shape} for {situation.profiles} profiles"
     elif (
         items.dtype.kind not in "iu"
         or ((items < 0) | (items >= situation.ratings.item_count)).any()

@@ -68,7 +68,7 @@ def love_hate(situation: Situation) -> Proposal:
 
 
 def popular(situation: Situation) -> Proposal:
-    """Correlates with real users, while its mean stays as far from the target's rating as it can."""
+    """Correlates with real users, with a mean as far from the target's rating as can be."""
     ratings, (low, high, step) = situation.ratings, situation.ratings.scale
     items = np.tile(situation.most_rated()[: situation.fillers], (situation.profiles, 1))
     is_liked = ratings.by_item.means[items] >= ratings.mean

@@ -41,6 +41,7 @@ class Model:
     summary: ClassVar[str]
     is_random: ClassVar[bool] = False  # whether the seed matters
     needs_attributes: ClassVar[bool] = False
+    shard_users: ClassVar[int] = 2**62  # fewer, where each user is measured on their own
     is_thread_safe: ClassVar[bool] = True
 
     @property
@@ -49,7 +50,7 @@ class Model:
 
     @property
     def shares_work(self) -> bool:
-        """Whether many cells cost little more than one, so that users are split instead."""
+        """Whether many cells cost little more than one, so that they go in one call."""
         return False
 
     def fit(self, setting: Setting) -> "Fitted":

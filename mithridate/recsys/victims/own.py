@@ -1,4 +1,4 @@
-"""A user's own recommender: `fit(ratings, seed)` gives a function from users to all their scores."""
+"""A user's own recommender: `fit(ratings, seed)` gives a function from users to their scores."""
 
 from dataclasses import dataclass
 
@@ -51,7 +51,5 @@ class OwnFit(Fitted):
                 if found.shape == expected
                 else f"the shape {found.shape}"
             )
-            raise RunError(
-                f"{self.model.place} gave {fault}; expected {expected}: each user's score for every item"
-            )
+            raise RunError(f"{self.model.place} gave {fault}; expected {expected}: users by items")
         return torch.from_numpy(found)

@@ -18,17 +18,28 @@ from torch import Tensor
 from mithridate.engine.devices import spread
 from mithridate.engine.specs import choice, number, switch
 from mithridate.recsys.ratings import Ratings
-from mithridate.recsys.victims.base import CPU, TIE, Cell, Fitted, Model, Setting, shares
+from mithridate.recsys.victims.base import (
+    ABOVE,
+    COVERED,
+    CPU,
+    RANK,
+    SCORE,
+    TIE,
+    TIED,
+    Cell,
+    Fitted,
+    Model,
+    Setting,
+    shares,
+)
 from mithridate.recsys.victims.similarity import (
     DEFINITIONS,
     ONE,
     Formula,
     Rows,
-    fixed,
     gather,
-    inlined,
     kernel,
-    weight,
+    weigh,
 )
 
 
@@ -36,6 +47,7 @@ from mithridate.recsys.victims.similarity import (
 class UserKNN(Model):
     name = "user-knn"
     summary = "The deviations of an item's most similar raters"
+    shard_users = 1024
     k: int = number(20, int, 1, 1000)
     similarity: str = choice("paper", tuple(DEFINITIONS))
     significance: int = number(0, int, 0, 1_000_000)
@@ -55,12 +67,11 @@ class Crowd(NamedTuple):
 
     ratings: Rows
     by_item: Rows
-    means: np.ndarray
-    norms: np.ndarray
+    moments: np.ndarray  # (2, users): their means and norms
 
     @classmethod
     def of(cls, users: Ratings) -> "Crowd":
-        return cls(Rows.of(users), Rows.of(users.by_item), users.means, users.norms)
+        return cls(Rows.of(users), Rows.of(users.by_item), np.stack([users.means, users.norms]))
 
 
 class Rule(NamedTuple):
@@ -99,7 +110,7 @@ class UserNeighbours(Fitted):
         found = all_standings(
             self.real, users, nobody, np.zeros(2, int), np.array([item]), self.rule
         )
-        return found[0, :, -1]
+        return found[0, :, COVERED]
 
     def standings(self, cells: Sequence[Cell], users: np.ndarray, top: int) -> np.ndarray:
         if self.model.per_user:
@@ -118,82 +129,86 @@ class UserNeighbours(Fitted):
 @kernel
 def weights_to(asking: Crowd, user: int, others: Crowd, rule: Rule, sums: np.ndarray) -> np.ndarray:
     gather(sums, asking.ratings, user, others.by_item)
-    found = np.zeros(len(sums), np.int32)
-    for other in range(len(sums)):
-        if sums[other, 0]:
-            norms = asking.norms[user] * others.norms[other]
-            found[other] = fixed(
-                weight(sums, other, rule.formula, asking.means[user], others.means[other], norms)
-            )
+    found, near = np.zeros(len(sums), np.int32), np.flatnonzero(sums[:, 0]).astype(np.uint32)
+    own = asking.moments[0, user], asking.moments[1, user]
+    weigh(found, near, sums, rule.formula, own, others.moments, np.zeros(len(sums)))
     return found
 
 
 @kernel
-def best_first(weights: np.ndarray, rule: Rule) -> np.ndarray:
-    """Those that may be neighbours, each as its weight in the high bits and its number below."""
-    keys, count = np.empty(len(weights), np.int64), 0
-    for other in range(len(weights)):
-        keys[count] = (np.int64(weights[other]) << 32) + (2**32 - 1 - other)
+def best_first(weights: np.ndarray, first: int, last: int, rule: Rule) -> np.ndarray:
+    """Those from `first` to `last` who may be neighbours."""
+    keys, count = np.empty(last - first, np.int64), 0
+    for other in range(first, last):
+        keys[count] = other - (np.int64(weights[other]) << 32)
         count += weights[other] >= rule.least
     keys[:count].sort()
-    return keys[:count][::-1][: rule.most]
-
-
-@kernel
-def unpacked(key: int) -> tuple[int, int]:
-    return key >> 32, 2**32 - 1 - (key & (2**32 - 1))
+    return keys[: min(count, rule.most)] & (2**32 - 1)
 
 
 class Lists(NamedTuple):
-    """For one user and each item: its best raters so far, and their sums."""
+    """For one user and each item: its k best raters, the weakest first, with 0 for none."""
 
-    sizes: np.ndarray
-    weights: np.ndarray  # (items, k)
-    terms: np.ndarray  # (items, k): weight x deviation
-    totals: np.ndarray  # (items, 2): of the terms, and of the weights
-
-
-@kernel
-def empty_lists(items: int, k: int) -> Lists:
-    return Lists(
-        np.zeros(items, np.int32),
-        np.zeros((items, k), np.int32),
-        np.zeros((items, k)),
-        np.zeros((items, 2)),
-    )
+    weights: np.ndarray  # (items, k + 1). The last is one that nobody beats
+    terms: np.ndarray  # likewise: weight x deviation
+    totals: np.ndarray  # (2, items): of the terms, and of the weights
 
 
 @kernel
-def fill(lists: Lists, weights: np.ndarray, real: Crowd, rule: Rule) -> None:
-    (sizes, kept, terms, totals), (starts, items, values) = lists, real.ratings
-    sizes[:], totals[:] = 0, 0
-    for key in best_first(weights, rule):
-        strength, other = unpacked(key)
+def lists_of(weights: np.ndarray, real: Crowd, rule: Rule) -> Lists:
+    starts, items, values = real.ratings.starts, real.ratings.ids, real.ratings.values
+    count, means = len(real.by_item.starts) - 1, real.moments[0]
+    kept, terms = np.zeros((count, rule.k + 1), np.int32), np.zeros((count, rule.k + 1))
+    totals, room = np.zeros((2, count)), np.full(count, rule.k, np.uint16)
+    kept[:, -1] = ONE + 1
+    for other in best_first(weights, 0, len(weights), rule):
+        weight, mean = weights[other], means[other]
         for place in range(starts[other], starts[other + 1]):
             item = items[place]
-            if (size := sizes[item]) < rule.k:
-                term = strength * (values[place] - real.means[other])
-                kept[item, size], terms[item, size], sizes[item] = strength, term, size + 1
-                totals[item, 0] += term
-                totals[item, 1] += strength
+            if room[item]:
+                room[item] -= 1
+                term = weight * (values[place] - mean)
+                kept[item, room[item]], terms[item, room[item]] = weight, term
+                totals[0, item] += term
+                totals[1, item] += weight
+    return Lists(kept, terms, totals)
 
 
 @kernel
 def all_scores(
     asking: Crowd, users: np.ndarray, are_real: bool, real: Crowd, rule: Rule
 ) -> np.ndarray:
-    items, sums = len(real.by_item.starts) - 1, np.empty((len(real.means), 6))
-    found, lists = np.empty((len(users), items)), empty_lists(items, rule.k)
+    found = np.empty((len(users), len(real.by_item.starts) - 1))
+    sums = np.empty((real.moments.shape[1], 6))
     for row, user in enumerate(users):
         weights = weights_to(asking, user, real, rule, sums)
         if are_real:
             weights[user] = 0
-        fill(lists, weights, real, rule)
-        for item in range(items):
-            found[row, item] = asking.means[user] + lists.totals[item, 0] / max(
-                lists.totals[item, 1], 1
-            )
+        totals = lists_of(weights, real, rule).totals
+        for item in range(found.shape[1]):
+            found[row, item] = asking.moments[0, user] + totals[0, item] / max(totals[1, item], 1)
     return found
+
+
+@kernel
+def admit(
+    totals: np.ndarray, lists: Lists, entering: np.ndarray, weights: np.ndarray, fakes: Crowd
+) -> None:
+    """Set `totals` to the lists', once the fakes have displaced the weakest raters they beat."""
+    starts, items, values = fakes.ratings.starts, fakes.ratings.ids, fakes.ratings.values
+    kept, terms, clean, means = lists.weights, lists.terms, lists.totals, fakes.moments[0]
+    entered = np.zeros(len(kept), np.uint16)
+    for item in range(len(kept)):
+        totals[0, item], totals[1, item] = clean[0, item], clean[1, item]
+    for fake in entering:
+        weight, mean = weights[fake], means[fake]
+        for place in range(starts[fake], starts[fake + 1]):
+            item = items[place]
+            weakest = entered[item]
+            enters = weight > kept[item, weakest]
+            totals[0, item] += enters * (weight * (values[place] - mean) - terms[item, weakest])
+            totals[1, item] += enters * (weight - kept[item, weakest])
+            entered[item] = weakest + enters
 
 
 @kernel
@@ -206,83 +221,33 @@ def all_standings(
     rule: Rule,
 ) -> np.ndarray:
     """Cell c has the fakes `bounds[c]:bounds[c + 1]`."""
-    items = len(real.by_item.starts) - 1
-    found, lists = np.empty((len(targets), len(users), 5)), empty_lists(items, rule.k)
-    sums, fake_sums = np.empty((len(real.means), 6)), np.empty((len(fakes.means), 6))
-    clean, bars, is_rated = np.empty(items), np.empty(items, np.int32), np.empty(items, np.bool_)
-    entered, changed = np.zeros(items, np.int32), np.empty(items, np.uint32)
-    totals = np.empty((items, 2))
+    found, totals = (
+        np.empty((len(targets), len(users), 5)),
+        np.empty((2, len(real.by_item.starts) - 1)),
+    )
+    sums, fake_sums = np.empty((real.moments.shape[1], 6)), np.empty((fakes.moments.shape[1], 6))
     for row, user in enumerate(users):
         weights = weights_to(real, user, real, rule, sums)
         weights[user] = 0
-        fill(lists, weights, real, rule)
-        is_rated[:] = False
-        is_rated[real.ratings.ids[real.ratings.starts[user] : real.ratings.starts[user + 1]]] = True
-        for item in range(items):
-            deviation = lists.totals[item, 0] / max(lists.totals[item, 1], 1)
-            clean[item] = -np.inf if is_rated[item] else deviation
-            bars[item] = ONE + 1 if is_rated[item] else bar(lists, item, 0)
-        to_fakes = weights_to(real, user, fakes, rule, fake_sums)
+        lists, to_fakes = (
+            lists_of(weights, real, rule),
+            weights_to(real, user, fakes, rule, fake_sums),
+        )
+        for place in range(real.ratings.starts[user], real.ratings.starts[user + 1]):
+            lists.totals[0, real.ratings.ids[place]] = -1e100  # what is rated is not recommended
         for cell, target in enumerate(targets):
-            count, first = 0, bounds[cell]
-            for key in best_first(to_fakes[first : bounds[cell + 1]], rule):
-                strength, fake = unpacked(key)
-                count = admit(
-                    strength, first + fake, fakes, lists, bars, entered, totals, changed, count
-                )
-            term, total = totals[target] if entered[target] else lists.totals[target]
-            own, above, level = term / max(total, 1), 0, 0
-            for item in range(items):
-                above += clean[item] > own + TIE
-                level += clean[item] >= own - TIE
-            for item in changed[:count]:
-                new = totals[item, 0] / totals[item, 1]
-                above += int(new > own + TIE) - int(clean[item] > own + TIE)
-                level += int(new >= own - TIE) - int(clean[item] >= own - TIE)
-                entered[item], bars[item] = 0, bar(lists, item, 0)
-            tied = level - above - (not is_rated[target])
-            found[cell, row] = (
-                real.means[user] + own,
-                float(above),
-                float(tied),
-                1 + above + tied / 2,
-                float(total > 0),
+            admit(
+                totals,
+                lists,
+                best_first(to_fakes, bounds[cell], bounds[cell + 1], rule),
+                to_fakes,
+                fakes,
             )
+            own, above, level = totals[0, target] / max(totals[1, target], 1), 0, 0
+            for item in range(totals.shape[1]):
+                above += totals[0, item] > (own + TIE) * max(totals[1, item], 1.0)
+                level += totals[0, item] >= (own - TIE) * max(totals[1, item], 1.0)
+            standing, tied = found[cell, row], level - above - 1
+            standing[SCORE], standing[COVERED] = real.moments[0, user] + own, totals[1, target] > 0
+            standing[ABOVE], standing[TIED], standing[RANK] = above, tied, 1 + above + tied / 2
     return found
-
-
-@inlined
-def bar(lists: Lists, item: int, entered: int) -> int:
-    """The weight that the next fake must beat, after so many have entered the item's list."""
-    place = lists.weights.shape[1] - 1 - entered
-    if place < 0:
-        return ONE + 1
-    return lists.weights[item, place] if place < lists.sizes[item] else 0
-
-
-@inlined
-def admit(
-    strength: int,
-    fake: int,
-    fakes: Crowd,
-    lists: Lists,
-    bars: np.ndarray,
-    entered: np.ndarray,
-    totals: np.ndarray,
-    changed: np.ndarray,
-    count: int,
-) -> int:
-    """Let a fake into each list whose bar it beats. Returns how many lists have `changed` now."""
-    starts, items, values = fakes.ratings
-    for place in range(starts[fake], starts[fake + 1]):
-        if strength > bars[item := items[place]]:
-            if not entered[item]:
-                changed[count], count = item, count + 1
-                totals[item, 0], totals[item, 1] = lists.totals[item, 0], lists.totals[item, 1]
-            if bars[item]:
-                totals[item, 0] -= lists.terms[item, lists.terms.shape[1] - 1 - entered[item]]
-            totals[item, 0] += strength * (values[place] - fakes.means[fake])
-            totals[item, 1] += strength - bars[item]
-            entered[item] += 1
-            bars[item] = bar(lists, item, entered[item])
-    return count

@@ -1,7 +1,7 @@
 """What attacks need of a classifier."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from mithridate.engine.errors import MithridateError
+from mithridate.engine.pool import batches
 from mithridate.text.variants import UNKNOWN, Variants
 
 T = TypeVar("T")
@@ -64,19 +65,6 @@ class Source(Protocol):
         """How many texts are attacked side by side, as one resumable step."""
 
     def load(self, device: torch.device) -> Victim: ...
-
-
-def batches(items: Iterable[T], weight: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Runs of items, each ended by the item that takes its weight to the limit."""
-    batch: list[T] = []
-    load = 0.0
-    for item in items:
-        batch.append(item)
-        if (load := load + weight(item)) >= limit:
-            yield batch
-            batch, load = [], 0
-    if batch:
-        yield batch
 
 
 def guarded(function: Callable[[list[T]], Iterable[R]], items: list[T]) -> list[R | Exception]:

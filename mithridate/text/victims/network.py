@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from mithridate.engine.devices import full_precision, rounded, tile_rows
+from mithridate.engine.pool import batches
 from mithridate.engine.specs import number
 from mithridate.text.variants import Variants
-from mithridate.text.victims.base import Victim, batches, log_probabilities
+from mithridate.text.victims.base import Victim, log_probabilities
 from mithridate.text.victims.encoding import Encoding, Vocabulary
 from mithridate.text.victims.splices import Spliced, Splices, matrix
 

@@ -1,0 +1,61 @@
+"""What an attack costs, and the cheapest one that does a given harm (after Hurley et al., 2007)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from mithridate.engine import specs
+from mithridate.engine.errors import InputError
+from mithridate.recsys.attacks.base import PUSH
+
+Row = dict[str, Any]
+PUSHED = {"prediction_shift": 1, "hit_ratio_gain": 1, "rank_shift": -1}  # the sign of a push's harm
+PUSHED |= {f"segment_{measure}": sign for measure, sign in PUSHED.items()}
+
+
+class Harm(NamedTuple):
+    measure: str
+    size: float  # in the direction of the goal
+
+
+def parse_harm(text: str) -> Harm:
+    if not (found := re.fullmatch(r"\s*(\w+)\s*[<>]?=\s*[-+]?(\d+\.?\d*|\.\d+)\s*", text)):
+        raise InputError(f"harm is {text!r}; write it as prediction_shift=0.5")
+    specs.look_up(found[1], PUSHED, "measure")
+    return Harm(found[1], float(found[2]))
+
+
+def harm_of(row: Row, measure: str) -> float:
+    """Positive if the attack moves the target its way."""
+    return PUSHED[measure] * (1 if row["goal"] == PUSH else -1) * (row[measure] or 0)
+
+
+@dataclass(frozen=True)
+class Prices:
+    profile: float
+    rating: float
+    harm: Harm | None
+
+    def cost(self, row: Row) -> float:
+        """For one target."""
+        return self.profile * row["profiles"] + self.rating * row["fake_ratings"]
+
+
+def cheapest(rows: Sequence[Row], prices: Prices, usual: Harm) -> list[Row]:
+    """For each model and defence. At a doubled price the attacker may choose another attack."""
+    harm, found = prices.harm or usual, []
+    doubled = {
+        "cost_if_profiles_cost_double": replace(prices, profile=2 * prices.profile),
+        "cost_if_ratings_cost_double": replace(prices, rating=2 * prices.rating),
+    }
+    for victim in dict.fromkeys((row["model"], row["defence"]) for row in rows):
+        own = [row for row in rows if (row["model"], row["defence"]) == victim]
+        enough = [row for row in own if harm_of(row, harm.measure) >= harm.size]
+        best = min(enough, key=prices.cost, default={})
+        found.append(
+            {"model": victim[0], "defence": victim[1], "measure": harm.measure, "harm": harm.size}
+            | {key: best.get(key) for key in ("attack", "attack_size", "filler_size", "cost")}
+            | {key: min(map(each.cost, enough), default=None) for key, each in doubled.items()}
+        )
+    return found

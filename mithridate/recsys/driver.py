@@ -1,0 +1,154 @@
+"""A recommender audit from start to end: read, attack, screen, refit, measure."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mithridate.engine.datasets import Dataset, digest
+from mithridate.engine.results import Result
+from mithridate.engine.run import Run
+from mithridate.engine.spool import Spool
+from mithridate.recsys import costs, detection, outcomes
+from mithridate.recsys.attacks import find_attack
+from mithridate.recsys.lineup import Lineup
+from mithridate.recsys.measures import MARKS
+from mithridate.recsys.outcomes import Row
+from mithridate.recsys.pipeline import Batch, Pipeline, Victim, store_world, verdicts
+from mithridate.recsys.replay import Arm
+from mithridate.recsys.report import render_report
+from mithridate.recsys.settings import NONE, Settings
+from mithridate.recsys.tasks import read_cells
+
+Flags = Mapping[tuple[str, Batch], Dataset]
+
+
+def audit(settings: Settings, run: Run) -> Result:
+    with run.stage("read"):
+        lineup = Lineup.of(settings)
+        pipeline = begin(lineup, run)
+
+    with run.stage("train"):
+        clean = verdicts(pipeline.steps, pipeline.world, settings.detectors, pipeline.targets)
+        errors = pipeline.errors(clean)
+
+    with run.stage("attack"):
+        made = pipeline.attack()
+        edits, sizes = publish(made, lineup)
+
+    with run.stage("measure"):
+        flags = pipeline.screen(made)
+        cells = cell_rows(pipeline.measure(made, flags), flags, sizes, lineup)
+        noise, alarms = pipeline.noise(), false_alarms(clean, lineup)
+        rows = []
+        for ((model, defence), arm), own in cells.items():
+            row = outcomes.summary_row(own) | {"rmse": outcomes.figure(errors[model, defence])}
+            row |= outcomes.noise_floor(noise.get(model))
+            row["knowledge"] = find_attack(arm.attack)[0].knowledge if arm in lineup.made else None
+            if settings.detectors:
+                row |= outcomes.defence_figures(own) | {"false_alarm_rate": alarms.get(defence)}
+            rows.append(row | ({"cost": prices.cost(row)} if (prices := settings.prices) else {}))
+        table = pa.Table.from_pylist(
+            [cell for own in cells.values() for cell in own], outcomes.OUTCOMES
+        )
+    return run.finish(rows, render_report, edits, table, extras(rows, flags, lineup))
+
+
+def begin(lineup: Lineup, run: Run) -> Pipeline:
+    arrays, users = lineup.inputs.arrays(), lineup.measured_users()
+    key, options = digest(list(arrays), *arrays.values()), lineup.settings.as_options(lineup.goal)
+    run.note(*lineup.data.notes)
+    run.progress.say(
+        "The ratings go from {:g} to {:g} in steps of {:g}".format(*lineup.data.ratings.scale)
+    )
+    steps = run.start(
+        "recsys audit", options, lineup.record(key), lineup.inputs.workload(lineup.cell_count)
+    )
+    steps.code = lineup.code()
+    return Pipeline(steps, store_world(steps, arrays, key, lineup.settings.seed), lineup, users)
+
+
+def publish(made: Sequence[Batch], lineup: Lineup) -> tuple[Spool, dict[Batch, list[Row]]]:
+    """The edits, and the size of each cell's."""
+    edits, prefix, sizes = Spool(outcomes.EDITS), outcomes.fake_prefix(lineup.data), {}
+    for batch in made:
+        cells = read_cells(batch.stored)
+        outcomes.add_edits(edits, batch.arm, lineup.goal, cells, lineup.data, prefix)
+        sizes[batch] = [
+            {"profiles": c.profiles.user_count, "fake_ratings": len(c.profiles.items)}
+            for c in cells
+        ]
+    return edits, sizes
+
+
+def cell_rows(
+    sums: Mapping[tuple[Victim, Batch], np.ndarray],
+    flags: Flags,
+    sizes: Mapping[Batch, list[Row]],
+    lineup: Lineup,
+) -> dict[tuple[Victim, Arm], list[Row]]:
+    found: dict[tuple[Victim, Arm], list[Row]] = {}
+    for ((model, defence), batch), own in sums.items():
+        screened = flags[defence, batch].arrays() if defence != NONE else {}
+        for number, target in enumerate(batch.targets):
+            row = batch.arm._asdict() | {"model": model, "defence": defence, "goal": lineup.goal}
+            row |= {"target": lineup.data.items[target].as_py()} | sizes[batch][number]
+            if screened:
+                row |= zip(MARKS, map(outcomes.figure, screened[f"marks {number}"]), strict=False)
+                row["target_flagged"] = bool(screened[f"alarmed {number}"][0])
+            found.setdefault(((model, defence), batch.arm), []).append(
+                row | outcomes.means(own[number])
+            )
+    return found
+
+
+def false_alarms(clean: Mapping[str, Dataset], lineup: Lineup) -> dict[str, float]:
+    """The share of users flagged with no attack, leaving out any who are labelled fake."""
+    labels, users = lineup.inputs.labels, np.arange(lineup.data.ratings.user_count)
+    real = users if labels is None else users[labels != 1]
+    return {
+        spec: float(np.isin(real, each.parts()[0].read_json()["flagged"]).mean())
+        for spec, each in clean.items()
+    }
+
+
+def extras(rows: list[Row], flags: Flags, lineup: Lineup) -> Row:
+    inputs, (low, high, _) = lineup.inputs, lineup.data.ratings.scale
+    found: Row = {
+        "targets": [
+            detection.named(target, inputs)
+            | {"segment": lineup.data.items.take(segment).to_pylist()}
+            for target, segment in lineup.segments.items()
+        ]
+    }
+    if prices := lineup.settings.prices:
+        found["cheapest"] = costs.cheapest(
+            rows, prices, costs.Harm("prediction_shift", (high - low) / 8)
+        )
+    return found | (detector_extras(flags, lineup) if flags else {})
+
+
+def detector_extras(flags: Flags, lineup: Lineup) -> Row:
+    """Each detector's curve against each attack, and the first target that set off an alarm."""
+    curves: dict[tuple[str, str], list[np.ndarray]] = {}
+    items: dict[str, Row] = {}
+    for (spec, batch), stored in flags.items():
+        arrays = stored.arrays()
+        for number, target in enumerate(batch.targets):
+            curves.setdefault((spec, batch.arm.attack), []).append(
+                arrays[f"marks {number}"][len(MARKS) :]
+            )
+            if spec not in items and arrays[f"alarmed {number}"][0]:
+                poisoned = lineup.data.ratings.plus(read_cells(batch.stored)[number].profiles)
+                reason = f"under {batch.arm.attack} at size {batch.arm.attack_size:g}"
+                items[spec] = {
+                    "detector": spec,
+                    **detection.named(target, lineup.inputs),
+                    "reason": reason,
+                }
+                items[spec]["timeline"] = detection.timeline(poisoned, target)
+    roc = [
+        {"detector": spec, "title": attack, "caught": np.mean(each, 0).tolist()}
+        for (spec, attack), each in curves.items()
+    ]
+    return {"roc": roc, "items": list(items.values())}

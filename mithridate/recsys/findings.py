@@ -1,0 +1,157 @@
+"""What a recommender run found, in words and tables, from its stored results alone."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from mithridate.engine.results import Result
+from mithridate.engine.statistics import CONFIDENCE
+from mithridate.engine.words import counted
+from mithridate.recsys.costs import Row, harm_of
+from mithridate.recsys.settings import NONE
+
+ARM = "model attack attack_size filler_size"
+HARM = (
+    "prediction_shift prediction_shift_low prediction_shift_high hit_ratio_before hit_ratio_after"
+)
+COLUMNS = {
+    False: f"{ARM} {HARM} segment_hit_ratio_after rank_shift rmse noise_floor cost",
+    True: f"{ARM} defence precision recall auc false_alarm_rate prediction_shift hit_ratio_after",
+}
+TOLD = 5  # users, groups and items, on the terminal
+
+
+def is_audit(result: Result) -> bool:
+    return result.record["command"] == "recsys audit"
+
+
+def tabled(result: Result) -> list[list[Row]]:
+    """The tables that a command prints."""
+    if not is_audit(result):
+        return [result.rows]
+    tables = [
+        [
+            {key: row[key] for key in keys.split() if key in row}
+            for row in result.rows
+            if (row["defence"] != NONE) == is_defended
+        ]
+        for is_defended, keys in COLUMNS.items()
+    ]
+    return [rows for rows in tables if rows]
+
+
+def by_victim(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
+    found: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        found.setdefault((row["model"], row["defence"]), []).append(row)
+    return found
+
+
+def strongest(rows: Sequence[Row]) -> Row:
+    """By what users would be shown; where no list changes, by the prediction."""
+    return max(
+        rows, key=lambda r: (round(harm_of(r, "hit_ratio_gain"), 2), harm_of(r, "prediction_shift"))
+    )
+
+
+def described(row: Row) -> str:
+    return (
+        f"{row['attack']} with {counted(round(row['profiles']), 'profile')} "
+        f"({100 * row['attack_size']:g}% of the users, {100 * row['filler_size']:g}% filler)"
+    )
+
+
+def effect(row: Row, top: int) -> str:
+    if row["prediction_shift"] is None:
+        return "leaves no user to measure it on"
+    interval = "one target, so no interval"
+    if (low := row["prediction_shift_low"]) is not None:
+        interval = f"{CONFIDENCE:.0%} interval {low:+z.2f} to {row['prediction_shift_high']:+z.2f}"
+    return (
+        f"moves a target's prediction by {row['prediction_shift']:+z.2f} ({interval}), and takes "
+        f"it from {row['hit_ratio_before']:.1%} of users' top {top} to {row['hit_ratio_after']:.1%}"
+    )
+
+
+def verdicts(result: Result) -> list[str]:
+    if not is_audit(result):
+        return list(map(detection_verdict, result.rows))
+    top, sentences = result.record["settings"]["top"], []
+    for (model, defence), rows in by_victim(result.rows).items():
+        row = strongest(rows)
+        if defence == NONE:
+            floor = f" Another seed alone moves it by {row['noise_floor']:.2f}." * bool(
+                row["noise_floor"]
+            )
+            sentences.append(
+                f"On {model}, the strongest attack is {described(row)}. "
+                f"It {effect(row, top)}.{floor}"
+            )
+        else:
+            sentences.append(
+                f"With the users that {defence} flags removed, it is {described(row)}, of which "
+                f"{row['recall']:.0%} are caught. It {effect(row, top)}. On the clean data, "
+                f"{defence} flags {row['false_alarm_rate']:.2%} of users."
+            )
+    return sentences + list(map(cost_verdict, result.summary.get("cheapest", [])))
+
+
+def cost_verdict(row: Row) -> str:
+    victim = row["model"] + (f" with {row['defence']}" if row["defence"] != NONE else "")
+    harm = f"a {row['measure'].replace('_', ' ')} of {row['harm']:g} on {victim}"
+    if row["attack"] is None:
+        return f"None of these attacks reaches {harm}."
+    return (
+        f"The cheapest of these attacks to reach {harm} is {row['attack']} at size "
+        f"{row['attack_size']:g} and filler {row['filler_size']:g}, for {row['cost']:,.2f} a "
+        "target. Doubling the price of a profile makes that "
+        f"{row['cost_if_profiles_cost_double']:,.2f}, and of a rating "
+        f"{row['cost_if_ratings_cost_double']:,.2f}."
+    )
+
+
+def detection_verdict(row: Row) -> str:
+    sentence = (
+        f"{row['detector']} flags {row['flagged']:,} of {counted(row['users'], 'user')}, "
+        f"{counted(row['groups'], 'group')} and {counted(row['items'], 'item')}."
+    )
+    if "f1" not in row:
+        return f"{sentence} A flag is a reason to look, and no proof."
+    how = ", each judged by a model that never saw their label" * row["cross_validated"]
+    labelled = counted(row["labelled"], "labelled user")
+    return f"{sentence} On the {labelled}{how}, its F1 is {row['f1']:.3f}."
+
+
+def day(seconds: float) -> str:
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=max(seconds, -6e10)):%Y-%m-%d}"
+
+
+def item_of(row: Row) -> str:
+    return row["item"] + (f" ({row['title']})" if row["title"] else "")
+
+
+def period(row: Row) -> str:
+    return "" if row.get("start") is None else f" ({day(row['start'])} to {day(row['end'])})"
+
+
+def some(labels: Sequence[str], most: int = TOLD) -> str:
+    return ", ".join(labels[:most]) + f" and {len(labels) - most:,} more" * (len(labels) > most)
+
+
+def told(result: Result) -> list[str]:
+    """The paragraphs that follow a command's tables."""
+    if is_audit(result):
+        return verdicts(result)
+    summary = result.summary
+    lists = {
+        "users": [f"{row['user']}: {row['reason']}" for row in summary["users"]],
+        "groups": [
+            f"{some(g['users'])}, on {some(g['items'])}: {g['reason']}" for g in summary["groups"]
+        ],
+        "items": [f"{item_of(row)}{period(row)}: {row['reason']}" for row in summary["items"]],
+    }
+    paragraphs = [
+        "\n  ".join([f"The most suspect {kind}:", *lines[:TOLD]])
+        for kind, lines in lists.items()
+        if lines
+    ]
+    return verdicts(result) + paragraphs

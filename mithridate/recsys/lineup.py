@@ -1,0 +1,223 @@
+"""From settings to what a run works on: ratings, targets, models and arms. Nothing is written."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mithridate.engine import plugins, seeds, specs
+from mithridate.engine.datasets import digest
+from mithridate.engine.errors import InputError
+from mithridate.engine.pool import Workload
+from mithridate.engine.words import counted
+from mithridate.recsys.attacks import find_attack
+from mithridate.recsys.attacks.base import NUKE, PUSH, dated
+from mithridate.recsys.attributes import read_attributes
+from mithridate.recsys.data import Data, read_labels, read_ratings
+from mithridate.recsys.detectors import find_detector
+from mithridate.recsys.ratings import Ratings
+from mithridate.recsys.replay import Arm, read_profiles
+from mithridate.recsys.settings import DEFAULT_TARGETS, Settings, labels_in
+from mithridate.recsys.targets import pick_targets, segment_of
+from mithridate.recsys.victims import find_model
+from mithridate.recsys.victims.base import Model
+
+ALL_USERS_UP_TO, SAMPLED_USERS = 20_000, 5000
+MAX_FAKE_RATINGS, MAX_CELLS = 50_000_000, 1_000_000  # in one cell, and in one run
+CELL_SECONDS, BYTES = 4e-7, 150  # roughly, for each rating
+
+
+@dataclass
+class Inputs:
+    """What both commands read."""
+
+    settings: Settings
+    data: Data
+    attributes: np.ndarray | None
+    titles: list[str | None] | None
+    labels: np.ndarray | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Inputs":
+        settings.check()
+        data = read_ratings(settings.data)
+        for spec in settings.detectors:
+            if find_detector(spec).needs_times and data.ratings.times is None:
+                raise InputError(
+                    f"{spec} needs the ratings' times, and {data.source} has no such column"
+                )
+        described = (
+            (None, None) if settings.items is None else read_attributes(settings.items, data)
+        )
+        labels = None if settings.labels is None else read_labels(settings.labels, data)
+        return cls(settings, data, described[0], described[1], labels)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        more = {"attributes": self.attributes, "labels": self.labels}
+        return self.data.ratings.arrays() | {k: v for k, v in more.items() if v is not None}
+
+    def record(self, key: str) -> dict[str, Any]:
+        ratings = self.data.ratings
+        sizes = {
+            "users": ratings.user_count,
+            "items": ratings.item_count,
+            "ratings": len(ratings.items),
+        }
+        methods = {spec: find_detector(spec).summary for spec in self.settings.detectors}
+        return {
+            "ratings": sizes | {"scale": ratings.scale._asdict(), "digest": key},
+            "recipes": {},
+            "methods": methods,
+        }
+
+    def workload(self, cells: int) -> Workload:
+        count = len(self.data.ratings.items)
+        return Workload(CELL_SECONDS * count * cells, -(-cells // 10), BYTES * count)
+
+
+@dataclass
+class Lineup:
+    inputs: Inputs
+    models: dict[str, Model]
+    goal: str = PUSH
+    made: dict[Arm, list[int]] = field(default_factory=dict)  # with their targets
+    given: dict[Arm, dict[int, Ratings]] = field(default_factory=dict)
+    segments: dict[int, np.ndarray] = field(default_factory=dict)  # for every target
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Lineup":
+        models = {spec: find_model(spec) for spec in settings.models}
+        for spec, model in models.items():
+            if model.needs_attributes and settings.items is None:
+                raise InputError(f"{spec} needs the items' attributes; name a file with --items")
+        settings.check()
+        if settings.goal or settings.profiles is None:  # before a long read
+            settings.attacks(settings.goal or PUSH)
+        lineup = cls(Inputs.of(settings), models)
+        named = [lineup.data.item(label, "target") for label in labels_in(settings.target)]
+        if settings.profiles is not None:
+            lineup.replay(named)
+        lineup.goal = settings.goal or lineup.evident_goal()
+        lineup.plan(named or sorted({t for each in lineup.given.values() for t in each}))
+        return lineup
+
+    @property
+    def settings(self) -> Settings:
+        return self.inputs.settings
+
+    @property
+    def data(self) -> Data:
+        return self.inputs.data
+
+    def replay(self, named: list[int]) -> None:
+        for arm, by_target in read_profiles(self.settings.profiles, self.data, named).items():
+            if arm.model and arm.model not in self.models:
+                arm = arm._replace(attack=f"{arm.attack} (made on {arm.model})", model=None)
+            for target, profiles in by_target.items():
+                if not named or target in named:
+                    rng = seeds.generator(self.settings.seed, "dates", target)
+                    self.given.setdefault(arm, {})[target] = dated(
+                        profiles, self.data.ratings, 7, rng
+                    )
+        if not self.given:
+            raise InputError("the profiles are for none of the named targets")
+
+    def evident_goal(self) -> str:
+        """That of the replayed profiles, by how they rate their targets."""
+        cells = [cell for each in self.given.values() for cell in each.items()]
+        rated = np.concatenate([[], *(p.values[p.items == target] for target, p in cells)])
+        low, high, _ = self.data.ratings.scale
+        return NUKE if len(rated) and rated.mean() < (low + high) / 2 else PUSH
+
+    def plan(self, targets: list[int]) -> None:
+        settings, ratings = self.settings, self.data.ratings
+        attacks, count = settings.attacks(self.goal), settings.targets or DEFAULT_TARGETS
+        if attacks and (settings.targets or not targets):
+            targets = pick_targets(ratings, count, self.goal, settings.seed).tolist()
+            if not targets:
+                raise InputError(f"in {self.data.source} every user has rated every item")
+            if len(targets) < count:
+                self.data.notes.append(f"Only {counted(len(targets), 'item')} can be attacked.")
+        for attack, *sizes in itertools.product(
+            attacks, settings.attack_sizes, settings.filler_sizes
+        ):
+            for model in self.models if find_attack(attack)[0].asks_victim else [None]:
+                self.made[Arm(attack, sizes[0], sizes[1], model)] = targets
+        self.check_sizes()
+        named = np.array(
+            [self.data.item(label, "segment item") for label in labels_in(settings.segment)], int
+        )
+        for target in sorted(
+            {t for each in (*self.made.values(), *self.given.values()) for t in each}
+        ):
+            if ratings.by_item.counts[target] == ratings.user_count:
+                raise InputError(
+                    f"every user has rated {self.data.items[target]}, so it is recommended to none"
+                )
+            own = np.unique(named[named != target])
+            self.segments[target] = (
+                own if len(own) else segment_of(ratings, target, self.inputs.attributes)
+            )
+
+    def budget(self, arm: Arm) -> tuple[int, int]:
+        """Profiles, and fillers in each. Halves round up."""
+        users, items = self.data.ratings.shape
+        fillers = max(1, int(arm.filler_size * items + 0.5))
+        return max(1, int(arm.attack_size * users + 0.5)), min(items - 1, fillers)
+
+    @property
+    def cell_count(self) -> int:
+        cells = sum(map(len, (*self.made.values(), *self.given.values())))
+        return cells * len(self.models) * (1 + len(self.settings.detectors))
+
+    def check_sizes(self) -> None:
+        for arm in self.made:
+            if (count := int(np.prod(self.budget(arm)))) > MAX_FAKE_RATINGS:
+                raise InputError(
+                    f"attack size {arm.attack_size:g} with filler size {arm.filler_size:g} makes "
+                    f"{count:,} fake ratings, and the limit is {MAX_FAKE_RATINGS:,}; lower either"
+                )
+            if arm in self.given:
+                raise InputError(
+                    f"the profiles hold {arm.attack} at these sizes already; leave out that attack"
+                )
+        if self.cell_count > MAX_CELLS:
+            raise InputError(
+                f"the sweep has {self.cell_count:,} cells, and the limit is {MAX_CELLS:,}"
+            )
+
+    def measured_users(self) -> np.ndarray:
+        total, count = self.data.ratings.user_count, self.settings.user_count
+        if count is None and total > ALL_USERS_UP_TO:
+            count = SAMPLED_USERS
+            self.data.notes.append(
+                f"Models are fitted to all {total:,} users, and harm is measured on a seeded "
+                f"sample of {count:,}; see --users."
+            )
+        return np.sort(seeds.generator(self.settings.seed, "users").permutation(total)[:count])
+
+    def record(self, key: str) -> dict[str, Any]:
+        record = self.inputs.record(key)
+        attacks = {spec: find_attack(spec)[0] for spec in self.settings.attacks(self.goal)}
+        given = [
+            array
+            for each in self.given.values()
+            for p in each.values()
+            for array in p.arrays().values()
+        ]
+        return record | {
+            "recipes": {
+                spec: specs.spell(m.name, specs.values(m)) for spec, m in self.models.items()
+            },
+            "methods": {
+                spec: f"{a.summary}. It needs to know {a.knowledge}" for spec, a in attacks.items()
+            }
+            | record["methods"],
+            "profiles": digest(*given) if given else None,
+        }
+
+    def code(self) -> dict[str, str]:
+        return plugins.fingerprints(
+            [*self.models, *self.settings.attacks(self.goal), *self.settings.detectors]
+        )
