@@ -6,7 +6,7 @@
     python -m benchmarks.detectors labelled RATINGS LABELS    real spammers
     python -m benchmarks.detectors scale [DETECTOR...]    10 million generated ratings
 
-The thresholds were chosen on the targets of seed 1, so these tables use another seed.
+The thresholds were chosen on other seeds than the one that these tables use.
 """
 
 import resource
@@ -31,7 +31,7 @@ from mithridate.recsys.targets import pick_targets, segment_of
 from mithridate.recsys.victims.base import Setting
 from mithridate.recsys.victims.mf import MF
 
-SEED = 2027
+SEED = 2028
 PLAIN = [*product(["random", "average", "love-hate"], [PUSH, NUKE]), ("bandwagon", PUSH)]
 SIZES, FILLERS = (0.03, 0.05, 0.1, 0.15), (0.05, 0.1, 0.25, 0.5, 1.0)
 HARD = [
@@ -143,7 +143,7 @@ def labelled(path, labels_path):
     print_table(["Detector", "Labels", "Flagged", "Precision", "Recall", "F1", "AUC"], rows)
 
 
-def generated(shape=(150_000, 20_000), draws=10_700_000):
+def generated(shape=(150_000, 20_000), draws=11_100_000):
     rng = seeds.generator(SEED, "ratings")
     items = (shape[1] * rng.random(draws) ** 4).astype(int)
     users, items = np.divmod(

@@ -139,6 +139,7 @@ def test_the_scale_does_not_matter(name):
         ("love-hate", "nuke"),
         ("popular", "push"),
         ("average:target_shift=0.5", "push"),
+        ("average:popular=0.4", "push"),
     ],
 )
 def test_the_default_names_the_fakes_and_their_target_without_times(spec, goal):

@@ -21,6 +21,8 @@ from mithridate.recsys.detectors.items import Items
 from mithridate.recsys.detectors.traits import blindness, fame, user_means
 from mithridate.recsys.ratings import Ratings
 
+CROWD = 0.01  # a share of the users
+
 
 def drawn_by_lot(ratings: Ratings, threshold: float) -> Verdict:
     mean_fame = user_means(ratings, fame(ratings))
@@ -53,6 +55,22 @@ def mingled_rings(ratings: Ratings, suspects: np.ndarray, threshold: float) -> I
             yield Ring(float(evidence[item]), users, item, side, among, "items drawn as if by lot")
 
 
+def all_rings(ratings: Ratings, lone: Verdict, threshold: float) -> list[Ring]:
+    rings = find_rings(ratings, threshold)
+    is_stray = lone.flagged & ~members(ratings, rings)
+    if rings and is_stray.mean() > CROWD:  # their fillers make a hit's real fans look like a ring
+        rings = find_rings(ratings.keep(~is_stray[ratings.users]), threshold)
+    suspects = np.flatnonzero((lone.scores > 0) & ~members(ratings, rings))
+    return rings + distinct(ratings, mingled_rings(ratings, suspects, threshold))
+
+
+def members(ratings: Ratings, rings: list[Ring]) -> np.ndarray:
+    is_member = np.zeros(ratings.user_count, bool)
+    for ring in rings:
+        is_member[ring.users] = True
+    return is_member
+
+
 def join(first: Verdict, second: Verdict) -> Verdict:
     """Where both give a reason, or an alarm on one item, the first one's stands."""
     alarmed = {alarm.item for alarm in first.alarms}
@@ -75,12 +93,8 @@ class Combined(Detector):
     monitors: bool = switch(True)
 
     def judge(self, ratings: Ratings) -> Verdict:
-        rings, lone = find_rings(ratings, self.evidence), drawn_by_lot(ratings, self.odds)
-        suspects = np.flatnonzero(lone.scores > 0)
-        for ring in rings:
-            suspects = np.setdiff1d(suspects, ring.users)
-        rings += distinct(ratings, mingled_rings(ratings, suspects, self.evidence))
-        found = as_verdict(ratings, rings)
+        lone = drawn_by_lot(ratings, self.odds)
+        found = as_verdict(ratings, all_rings(ratings, lone, self.evidence))
         if self.monitors and ratings.times is not None:
             # Known fakes would raise an alarm on every filler, and so on the people who rated it.
             is_suspect = found.flagged | lone.flagged

@@ -68,12 +68,14 @@ def orderings(ratings: Ratings) -> dict[str, np.ndarray]:
     mean_fame, squared = user_means(ratings, known), user_means(ratings, errors**2)
     sureness = np.sqrt(ratings.counts)
     fame_spread = user_means(ratings, np.abs(known - mean_fame[ratings.users]))
+    unevenness = fame_spread / (1 - mean_fame)  # a half for an even draw from any top share
     scatter = np.sqrt((squared - user_means(ratings, errors) ** 2).clip(min=0))
     return {
         "the most obscure items": mean_fame,
         "the ratings furthest from the items' means": -squared,
         "the ratings that follow the items' means most closely": surely(scatter, sureness),
         "the narrowest range of popularity among their items": surely(fame_spread, sureness),
+        "the most even choice among well-known items": unevenness + 0.5 / sureness.clip(min=1),
     }
 
 

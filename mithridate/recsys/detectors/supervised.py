@@ -42,6 +42,7 @@ DISGUISES = (
     Disguise(popular=0.2),
 )
 PEERS = 256
+SIMULATED_RATINGS, REAL_LESSONS = 20_000_000, 20_000  # over all copies, and users from each
 
 
 def describe(ratings: Ratings, seed: int, with_company: bool) -> dict[str, np.ndarray]:
@@ -127,11 +128,14 @@ def rehearsals(briefing: Briefing, names: list[str]) -> Iterator[Lessons]:
     if not ratings.scale.step:
         raise InputError("every rating is the same, so no attack can be simulated; give labels")
     turns = cycle(names)
-    for attacks in ATTACKS_BY_COPY:
+    copies = max(2, SIMULATED_RATINGS // len(ratings.values))
+    is_lesson = user_lots(ratings, briefing.seed, "lessons") < REAL_LESSONS / ratings.user_count
+    for attacks in ATTACKS_BY_COPY[:copies]:
         size = int(np.clip(FAKE_SHARE * ratings.user_count / attacks, 3, MAX_PROFILES))
         fakes = [simulate(ratings, name, size, targets, rng) for name in islice(turns, attacks)]
         poisoned = ratings.plus(*chain(*fakes))
         labels = (np.arange(poisoned.user_count) >= ratings.user_count).astype(int)
+        labels[: ratings.user_count][~is_lesson] = -1
         yield Lessons.of(poisoned, labels, briefing.seed, with_company=False)
 
 
