@@ -73,8 +73,9 @@ def compare(given, name):
         theirs = theirs or peer(given.peer, name, data, result.edits, cells)
         whole = count * theirs["seconds"]
         print(
-            f"{model}: {1000 * seconds / count:.1f} ms a cell against {1000 * theirs['seconds']:.0f}"
-            f": {whole / seconds:.1f}x; command line {cli_seconds:.1f} s: {whole / cli_seconds:.1f}x",
+            f"{model}: {1000 * seconds / count:.1f} ms a cell against "
+            f"{1000 * theirs['seconds']:.0f}: {whole / seconds:.1f}x; "
+            f"command line {cli_seconds:.1f} s: {whole / cli_seconds:.1f}x",
             flush=True,
         )
     if name.endswith("knn"):

@@ -36,7 +36,7 @@ def audit(
         list[str] | None,
         Option(
             help="An attack, with any parameters and obfuscations: average:noise=0.2. Repeatable.",
-            show_default="five classic ones",
+            show_default="the classic ones but probe",
         ),
     ] = None,
     defence: Annotated[

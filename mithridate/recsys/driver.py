@@ -73,7 +73,7 @@ def publish(made: Sequence[Batch], lineup: Lineup) -> tuple[Spool, dict[Batch, l
     edits, prefix, sizes = Spool(outcomes.EDITS), outcomes.fake_prefix(lineup.data), {}
     for batch in made:
         cells = read_cells(batch.stored)
-        outcomes.add_edits(edits, batch.arm, lineup.goal, cells, lineup.data, prefix)
+        outcomes.add_edits(edits, batch.arm, lineup.goal_of(batch.arm), cells, lineup.data, prefix)
         sizes[batch] = [
             {"profiles": c.profiles.user_count, "fake_ratings": len(c.profiles.items)}
             for c in cells
@@ -90,8 +90,9 @@ def cell_rows(
     found: dict[tuple[Victim, Arm], list[Row]] = {}
     for ((model, defence), batch), own in sums.items():
         screened = flags[defence, batch].arrays() if defence != NONE else {}
+        goal = lineup.goal_of(batch.arm)
         for number, target in enumerate(batch.targets):
-            row = batch.arm._asdict() | {"model": model, "defence": defence, "goal": lineup.goal}
+            row = batch.arm._asdict() | {"model": model, "defence": defence, "goal": goal}
             row |= {"target": lineup.data.items[target].as_py()} | sizes[batch][number]
             if screened:
                 row |= zip(MARKS, map(outcomes.figure, screened[f"marks {number}"]), strict=False)

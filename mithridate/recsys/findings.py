@@ -115,7 +115,10 @@ def detection_verdict(row: Row) -> str:
         f"{counted(row['groups'], 'group')} and {counted(row['items'], 'item')}."
     )
     if "f1" not in row:
-        return f"{sentence} A flag is a reason to look, and no proof."
+        return (
+            f"{sentence} A flag is no proof, and few flags do not show that the ratings are clean: "
+            "without labels, people paid to rate are mostly missed."
+        )
     how = ", each judged by a model that never saw their label" * row["cross_validated"]
     labelled = counted(row["labelled"], "labelled user")
     return f"{sentence} On the {labelled}{how}, its F1 is {row['f1']:.3f}."

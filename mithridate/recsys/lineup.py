@@ -1,6 +1,7 @@
 """From settings to what a run works on: ratings, targets, models and arms. Nothing is written."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,7 +99,7 @@ class Lineup:
         named = [lineup.data.item(label, "target") for label in labels_in(settings.target)]
         if settings.profiles is not None:
             lineup.replay(named)
-        lineup.goal = settings.goal or lineup.evident_goal()
+        lineup.goal = settings.goal or lineup.evident_goal(lineup.given)
         lineup.plan(named or sorted({t for each in lineup.given.values() for t in each}))
         return lineup
 
@@ -123,9 +124,13 @@ class Lineup:
         if not self.given:
             raise InputError("the profiles are for none of the named targets")
 
-    def evident_goal(self) -> str:
-        """That of the replayed profiles, by how they rate their targets."""
-        cells = [cell for each in self.given.values() for cell in each.items()]
+    def goal_of(self, arm: Arm) -> str:
+        """One file may hold pushes and nukes."""
+        return self.evident_goal([arm]) if arm in self.given else self.goal
+
+    def evident_goal(self, arms: Iterable[Arm]) -> str:
+        """That of replayed profiles, by how they rate their targets."""
+        cells = [cell for arm in arms for cell in self.given[arm].items()]
         rated = np.concatenate([[], *(p.values[p.items == target] for target, p in cells)])
         low, high, _ = self.data.ratings.scale
         return NUKE if len(rated) and rated.mean() < (low + high) / 2 else PUSH

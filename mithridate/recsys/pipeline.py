@@ -80,7 +80,7 @@ class Pipeline:
         return [[target, segment.tolist()] for target, segment in self.segments(targets).items()]
 
     def attack(self) -> list[Batch]:
-        lineup, found, steps = self.lineup, [], []
+        lineup, found, steps, top = self.lineup, [], [], int(self.lineup.settings.top)
         for arm, by_target in lineup.given.items():
             cells = [Cell(profiles, target) for target, profiles in by_target.items()]
             for some in batches(cells, lambda cell: batch_share(len(cell.profiles.items)), 1):
@@ -92,13 +92,14 @@ class Pipeline:
         for arm, targets in lineup.made.items():
             budget, victim = lineup.budget(arm), lineup.models[arm.model] if arm.model else None
             order, size = (
-                Order(plugins.located(arm.attack), lineup.goal, *budget, victim),
+                Order(plugins.located(arm.attack), lineup.goal, *budget, top, victim),
                 budget[0] * budget[1],
             )
             inputs = [
                 plugins.key(arm.attack),
                 lineup.goal,
                 budget,
+                top,
                 arm.model and plugins.key(arm.model),
             ]
             count = int(np.ceil(1 / batch_share(size) - 1e-9))

@@ -16,7 +16,7 @@ from mithridate.recsys.detectors import DEFAULT_DETECTOR, find_detector
 
 DEFAULT_MODELS = ("user-knn", "item-knn", "mf")
 DEFAULT_ATTACKS = {
-    PUSH: ("random", "average", "bandwagon", "segment", "popular"),
+    PUSH: ("random", "average", "bandwagon", "segment", "love-hate", "popular"),
     NUKE: ("random", "average", "love-hate", "reverse-bandwagon", "popular"),
 }
 DEFAULT_ATTACK_SIZES, DEFAULT_FILLER_SIZES, DEFAULT_TARGETS = (0.01, 0.03), (0.05,), 10

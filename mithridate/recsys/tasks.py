@@ -97,6 +97,7 @@ class Order(NamedTuple):
     goal: str
     profiles: int
     fillers: int
+    top: int
     victim: Model | None
 
 
@@ -121,7 +122,15 @@ def attack(world: World, order: Order, segments: Segments, worker: Worker, part:
     for target, segment in segments.items():
         rng = seeds.generator(world.seed, chosen.name, target, order.profiles, order.fillers)
         situation = Situation(
-            known, target, order.goal, order.profiles, order.fillers, rng, segment, fitted
+            known,
+            target,
+            order.goal,
+            order.profiles,
+            order.fillers,
+            rng,
+            segment,
+            fitted,
+            order.top,
         )
         with plugins.blamed(order.attack, RunError):
             cells.append(Cell(make_profiles(chosen, disguise, situation), target))

@@ -43,9 +43,8 @@ def test_every_attack_moves_the_target_its_way(name, goal):
         Cell(RATINGS.nobody(), TARGET),
         Cell(fakes(name, RATINGS, TARGET, 20, 20, goal), TARGET),
     ]
-    before, after = (
-        fit("user-knn", RATINGS).standings(cells, np.arange(200), 10)[..., SCORE].mean(1)
-    )
+    users = np.flatnonzero(np.isnan(TABLE[:, TARGET]))
+    before, after = fit("user-knn", RATINGS).standings(cells, users, 10)[..., SCORE].mean(1)
     assert (after - before) * (1 if goal == "push" else -1) > 0.1
 
 

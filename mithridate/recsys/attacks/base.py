@@ -27,6 +27,7 @@ class Situation:
     rng: np.random.Generator
     segment: np.ndarray  # the items whose fans are the target's audience
     fitted: Callable[[Model | None], Fitted]  # a surrogate on `ratings`, or with None the victim
+    top: int = 10  # the length of the lists that the target is to enter or leave
     pool: float = 1.0  # random fillers come from this share of the items, the most rated
 
     def most_rated(self) -> np.ndarray:

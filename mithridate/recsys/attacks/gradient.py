@@ -30,7 +30,6 @@ class Gradient:
     distinct: int = number(10, int, 1, 10_000)  # the last steps, whose profiles are dealt out
     caution: float = number(0.3, float, 0.001, 1000)  # the more, the shorter the steps
     offered: float = number(0.4, float, 0, 1)  # of the items, drawn each step for variety
-    top: int = number(10, int, 1, 10_000)  # the length of the lists to enter or leave
     softness: float = number(0.15, float, 0.001, 100)  # of a hit, in quarters of the scale
     choice: int = number(20, int, 1, 100_000)  # most rated items to choose from, for each filler
     users: int = number(1000, int, 1, 10**9)  # how many real ones the hit ratio is taken over
@@ -181,14 +180,15 @@ class Lists:
         users = situation.rng.permutation(users if len(users) else everyone)[: attack.users]
         rated, scores = ratings.take(users), surrogate.scores(users)
         scores[rated.users, rated.items] = scores[:, self.target] = -torch.inf
-        best = scores.topk(min(RIVALS * attack.top, ratings.item_count - 1))
+        best = scores.topk(min(RIVALS * situation.top, ratings.item_count - 1))
         self.rivals, self.places = best.indices.unique(return_inverse=True)
         self.design = with_ones(surrogate.users[users]) @ basis
+        self.top = situation.top
         self.sign = 1 if situation.goal == PUSH else -1
 
     def merit(self, items: Tensor) -> Tensor:
         """The logarithm keeps the gradient from vanishing when the target is in nobody's list."""
-        scores, top = (self.design @ items[self.rivals].T).gather(1, self.places), self.attack.top
+        scores, top = (self.design @ items[self.rivals].T).gather(1, self.places), self.top
         bars = scores.topk(min(top + top // 2, scores.shape[1])).values[:, -top:].mean(1)
         margins = (self.design @ items[self.target] - bars) / self.attack.softness
         return self.sign * torch.nn.functional.logsigmoid(margins).logsumexp(0)

@@ -31,7 +31,6 @@ class MF(Model):
     factors: int = number(32, int, 1, 1024)
     reg: float = number(0.12, float, 1e-6, 1000)
     sweeps: int = number(12, int, 1, 1000)
-    refit: str = "fresh"
 
     def weights(self, errors: Tensor) -> Tensor | None:
         return None

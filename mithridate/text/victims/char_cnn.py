@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from mithridate.engine.devices import affine, tile_rows
 from mithridate.engine.specs import number
 from mithridate.text.victims.encoding import LETTERS, Alphabet, Encoding
 from mithridate.text.victims.network import Design, Network
-from mithridate.text.victims.splices import Splices, distinct
+from mithridate.text.victims.splices import Spliced, Splices, distinct
 
 WIDTHS, POOLED, POOL = (7, 7, 3, 3, 3, 3), (0, 1, 5), 3
 FIELD, STRIDE = 123, 27  # the characters that one output of the last layer sees, and to the next
@@ -82,27 +83,38 @@ class CharCNNNetwork(Network):
             hidden = self.dropout(layer(hidden)).relu()
         return self.output(hidden)
 
+    def load(self, text: Spliced) -> float:
+        return 4 * len(text.new) + len(text.ids) / 4
+
     def shortcut(self) -> Callable[[Splices], Tensor]:
         """Each layer is a table of distinct vectors, and each sequence a row of indices into it.
 
         So a window is computed once, wherever and in however many splices it stands.
         """
-        filters = [affine(f.weight.transpose(1, 2).flatten(1), f.bias) for f in self.filters]
+        lowest, *upper = self.filters
+        by_letter = torch.einsum("ld,fdw->wlf", self.embedding.weight, lowest.weight).flatten(0, 1)
+        by_letter[: len(self.embedding.weight)] += lowest.bias
+        offsets = len(self.embedding.weight) * torch.arange(WIDTHS[0], device=by_letter.device)
+        filters = [affine(f.weight.transpose(1, 2).flatten(1), f.bias) for f in upper]
         weights, bias = self.first.weight.unflatten(1, (self.places, -1)), self.first.bias
         by_place = [affine(weights[:, place], None) for place in range(self.places)]
         second, output = (affine(each.weight, each.bias) for each in (self.second, self.output))
 
         def logits(splices: Splices) -> Tensor:
             ids = nn.functional.pad(splices.whole(self.window)[0], (0, 1))
-            table: Tensor = self.embedding.weight
-            for depth, (width, apply) in enumerate(zip(WIDTHS, filters, strict=True)):
+            # The first layer is looked up by letter, for a whole pool's windows at a time.
+            reach = WIDTHS[0] + POOL - 1
+            pools, ids = distinct(extended(ids, reach, POOL).unfold(1, reach, POOL))
+            table = by_letter.new_zeros(len(pools), by_letter.shape[1])
+            for windows in pools.unfold(1, WIDTHS[0], 1).unbind(1):
+                table.clamp_(min=embedding_bag(windows + offsets, by_letter, mode="sum"))
+            for depth, (width, apply) in enumerate(zip(WIDTHS[1:], filters, strict=True), 1):
                 windows, ids = distinct(extended(ids, width, 1).unfold(1, width, 1))
-                table = torch.cat(
-                    [apply(each.flatten(1)) for each in tiles(windows, table)]
-                ).relu_()
+                table = torch.cat([apply(each.flatten(1)) for each in tiles(windows, table)])
                 if depth in POOLED:
                     windows, ids = distinct(extended(ids, POOL, POOL).unfold(1, POOL, POOL))
                     table = torch.cat([each.amax(1) for each in tiles(windows, table)])
+                table.relu_()
             hidden, padding = bias.repeat(len(ids), 1), torch.zeros_like(bias)
             for place, apply in enumerate(by_place):
                 if place < ids.shape[1] - 1:
@@ -117,7 +129,7 @@ class CharCNNNetwork(Network):
 
 def tiles(windows: Tensor, table: Tensor) -> Iterator[Tensor]:
     """The windows' vectors, as many at a time as suit the device."""
-    for tile in windows.split(tile_rows(table.device) // 2):
+    for tile in windows.split(tile_rows(table.device)):
         yield nn.functional.embedding(tile, table)
 
 

@@ -33,9 +33,10 @@ class Stored:
 
     @cached_property
     def key(self) -> str:
-        """Not of the file's bytes, in which the metadata stand in any order."""
-        tensors, metadata = read_tensors(self.file)
-        return digest(metadata, *(tensors[name].float().numpy() for name in sorted(tensors)))
+        """Not of the file's header, in which the metadata stand in any order."""
+        data = self.file.read()
+        length = 8 + int.from_bytes(data[:8], "little")
+        return digest(json.loads(data[8:length]), data[length:])
 
     def load(self, device: torch.device) -> Trained:
         tensors, metadata = read_tensors(self.file)
