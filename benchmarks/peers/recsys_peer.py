@@ -31,14 +31,17 @@ def lenskit_cell(model, rows, users, target):
     scorer = (UserKNNScorer if model == "user-knn" else ItemKNNScorer)(max_nbrs=20)
     scorer.train(data)
     items, found = ItemList(item_ids=data.items.ids(), vocabulary=data.items), []
+    means = data.item_stats()["mean_rating"].to_numpy()
     for user in users:
         history = data.user_row(user)
         scores = np.array(scorer(RecQuery(user_id=user, history_items=history), items).scores())
+        fallback = history.field("rating").mean() if model == "user-knn" else means
+        scores = np.where(np.isnan(scores), fallback, scores)  # as ours, with no neighbour
         scores[history.numbers()] = np.nan
         own = scores[data.items.number(target)]
-        found.append((own, (scores >= own).sum() <= TOP and not np.isnan(own)))
+        found.append((own, (scores >= own).sum() <= TOP))
     predictions, hits = np.array(found).T
-    return float(np.nanmean(predictions.clip(rows[:, 2].min(), rows[:, 2].max()))), hits.mean()
+    return float(np.mean(predictions.clip(rows[:, 2].min(), rows[:, 2].max()))), hits.mean()
 
 
 def implicit_cell(model, rows, users, target):
@@ -69,4 +72,4 @@ if __name__ == "__main__":
     count, cores = len(np.load(sys.argv[2])["targets"]), len(os.sched_getaffinity(0))
     with get_context("spawn").Pool(cores) as pool:
         results, times = zip(*pool.map(cell, range(count), chunksize=1), strict=True)
-    print(json.dumps({"seconds": sum(times) / count / cores, "results": results}))
+    print(json.dumps({"seconds": sum(times) / count / cores, "results": results}, default=float))

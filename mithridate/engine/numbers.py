@@ -18,6 +18,10 @@ def as_numbers(table: TextTable, role: str, largest: float = 1e300) -> np.ndarra
     """A comma is a decimal point."""
     column = table.columns[role]
     cells = column.unique()
+    commas = cells.filter(pc.match_substring(cells, ","))
+    if pc.all(pc.match_substring_regex(commas, r"^[1-9]\d{0,2},\d{3}$")).as_py():
+        where, cell = table.where(pc.index(column, commas[0]).as_py()), commas[0].as_py()
+        raise InputError(f"{where}: the comma in {cell!r} may mark decimals or thousands; drop it")
     is_number = pc.match_substring_regex(cells, NUMBER)
     values = pc.replace_substring(pc.if_else(is_number, cells, "nan"), ",", ".").cast(pa.float64())
     found = values.take(pc.index_in(column, cells)).to_numpy()

@@ -18,7 +18,7 @@ from mithridate.recsys.pipeline import Batch, Pipeline, Victim, store_world, ver
 from mithridate.recsys.replay import Arm
 from mithridate.recsys.report import render_report
 from mithridate.recsys.settings import NONE, Settings
-from mithridate.recsys.tasks import read_cells
+from mithridate.recsys.world import read_cells
 
 Flags = Mapping[tuple[str, Batch], Dataset]
 
@@ -33,7 +33,7 @@ def audit(settings: Settings, run: Run) -> Result:
         errors = pipeline.errors(clean)
 
     with run.stage("attack"):
-        made = pipeline.attack()
+        made = pipeline.replay() + pipeline.attack()
         edits, sizes = publish(made, lineup)
 
     with run.stage("measure"):

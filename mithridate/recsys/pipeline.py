@@ -1,5 +1,6 @@
 """The steps of a recommender audit: what each is keyed by, and how its work is shared out."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,12 +12,14 @@ from mithridate.engine import plugins
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.pool import batches
 from mithridate.engine.steps import Step, Steps
-from mithridate.recsys import tasks
+from mithridate.recsys import harm, tasks
+from mithridate.recsys.harm import Gauge
 from mithridate.recsys.lineup import Lineup
 from mithridate.recsys.replay import Arm
 from mithridate.recsys.settings import NONE
-from mithridate.recsys.tasks import Gauge, Order, World
+from mithridate.recsys.tasks import Order
 from mithridate.recsys.victims.base import Cell
+from mithridate.recsys.world import World, cell_arrays
 
 PART = "arrays.safetensors"
 BATCH_CELLS, BATCH_RATINGS = 10, 4_000_000  # what one call holds, unless a single cell is larger
@@ -79,43 +82,33 @@ class Pipeline:
     def segments_key(self, targets: Sequence[int]) -> Any:
         return [[target, segment.tolist()] for target, segment in self.segments(targets).items()]
 
-    def attack(self) -> list[Batch]:
-        lineup, found, steps, top = self.lineup, [], [], int(self.lineup.settings.top)
-        for arm, by_target in lineup.given.items():
+    def replay(self) -> list[Batch]:
+        found = []
+        for arm, by_target in self.lineup.given.items():
             cells = [Cell(profiles, target) for target, profiles in by_target.items()]
             for some in batches(cells, lambda cell: batch_share(len(cell.profiles.items)), 1):
-                arrays = tasks.cell_arrays(some)
+                arrays, targets = cell_arrays(some), tuple(cell.target for cell in some)
                 self.steps.write(stored := self.steps.dataset("profiles", *arrays.values()), arrays)
-                found.append(
-                    Batch(arm, tuple(cell.target for cell in some), stored, len(arrays["items"]))
-                )
-        for arm, targets in lineup.made.items():
-            budget, victim = lineup.budget(arm), lineup.models[arm.model] if arm.model else None
-            order, size = (
-                Order(plugins.located(arm.attack), lineup.goal, *budget, top, victim),
-                budget[0] * budget[1],
-            )
-            inputs = [
-                plugins.key(arm.attack),
-                lineup.goal,
-                budget,
-                top,
-                arm.model and plugins.key(arm.model),
-            ]
-            count = int(np.ceil(1 / batch_share(size) - 1e-9))
-            for chunk in (targets[i : i + count] for i in range(0, len(targets), count)):
-                steps.append(
-                    self.step(
-                        "profiles",
-                        [*inputs, self.segments_key(chunk)],
-                        tasks.attack,
-                        order,
-                        self.segments(chunk),
-                    )
-                )
-                found.append(Batch(arm, tuple(chunk), steps[-1].output, size * len(chunk)))
+                found.append(Batch(arm, targets, stored, len(arrays["items"])))
+        return found
+
+    def attack(self) -> list[Batch]:
+        found, steps = [], []
+        for arm, targets in self.lineup.made.items():
+            size = math.prod(self.lineup.budget(arm))
+            count = math.ceil(1 / batch_share(size))
+            for some in (targets[i : i + count] for i in range(0, len(targets), count)):
+                steps.append(self.attack_step(arm, some))
+                found.append(Batch(arm, tuple(some), steps[-1].output, size * len(some)))
         self.steps.run("Making fake profiles", steps)
         return found
+
+    def attack_step(self, arm: Arm, targets: Sequence[int]) -> Step:
+        lineup, asked = self.lineup, arm.model and plugins.key(arm.model)
+        terms = lineup.goal, *lineup.budget(arm), int(lineup.settings.top)
+        order = Order(plugins.located(arm.attack), *terms, lineup.models.get(arm.model or ""))
+        inputs = plugins.key(arm.attack), terms, asked, self.segments_key(targets)
+        return self.step("profiles", inputs, tasks.attack, order, self.segments(targets))
 
     def screen(self, made: Sequence[Batch]) -> dict[tuple[str, Batch], Dataset]:
         steps = {
@@ -175,7 +168,7 @@ class Pipeline:
                         model, sorted({t for batch in group for t in batch.targets})
                     )
                     shards = [
-                        self.step("harm", [*key, keys], tasks.measure, gauge, pairs)
+                        self.step("harm", [*key, keys], harm.measure, gauge, pairs)
                         for gauge, key in gauges
                     ]
                     jobs.append(((model, defence), group, shards))
@@ -193,7 +186,7 @@ class Pipeline:
         """For each model whose seed matters, the sums (targets, 2, SUMMED) of a clean refit."""
         jobs = {
             model: [
-                self.step("noise", key, tasks.refit_cleanly, gauge)
+                self.step("noise", key, harm.refit_cleanly, gauge)
                 for gauge, key in self.gauges(model, self.targets)
             ]
             for model, chosen in self.lineup.models.items()
@@ -209,7 +202,7 @@ class Pipeline:
             (model, defence): self.step(
                 "rmse",
                 [plugins.key(model), verdict and verdict.folder.name],
-                tasks.held_out_error,
+                harm.held_out_error,
                 chosen,
                 verdict,
             )

@@ -148,6 +148,8 @@ def checked(
 ) -> Examples:
     # A column of whole numbers with a gap in it is saved by pandas as 1.0, 0.0.
     labels = pc.replace_substring_regex(pc.utf8_trim_whitespace(labels), r"^(-?\d+)[.,]0+$", r"\1")
+    lowered = pc.utf8_lower(labels)  # a label in another case is the same, as first spelt
+    labels = labels.take(pc.index_in(lowered, lowered))
     reasons: Sequence[tuple[str, Any]] = [
         ("the label is empty", pc.equal(labels, "")),
         ("the text is empty", pc.match_substring_regex(texts, r"^\s*$")),

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pyarrow.compute as pc
 
 from mithridate.engine import plugins, specs
@@ -13,11 +12,11 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Workload
 from mithridate.engine.store import describe
 from mithridate.engine.tables import read_bytes
-from mithridate.engine.words import counted
 from mithridate.text import hub
 from mithridate.text.attacks import find_attack
+from mithridate.text.data import read_data
 from mithridate.text.defences import usual_defences
-from mithridate.text.examples import Examples, class_names, find_parts, read_examples
+from mithridate.text.examples import Examples, class_names
 from mithridate.text.labels import match_labels, parse_label_map
 from mithridate.text.language import RULES, check_recogniser
 from mithridate.text.lexicon import Lexicon
@@ -29,7 +28,6 @@ from mithridate.text.victims.function import Function
 from mithridate.text.victims.network import Design
 from mithridate.text.victims.pretrained import Pretrained
 
-HELD_OUT_FRACTION = 0.2
 TRIED_TEXTS = 32
 # Roughly, on one core, for each thousand characters.
 TRAINING_SECONDS, ATTACK_SECONDS, PRETRAINED_SECONDS = 0.002, 0.03, 6
@@ -180,48 +178,6 @@ class Lineup:
         )
         calls = len(self.models) * max(1, len(self.settings.attacks) * len(self.tested) // 64)
         return Workload(seconds * (1 + len(self.defences)) / 1000, calls, 3 * weights + 8 * taught)
-
-
-def read_data(
-    settings: Settings, trains: bool, notes: list[str]
-) -> tuple[Examples, Examples | None]:
-    """The texts to test on, and those to train on. With no training data, DATA is split."""
-    parts = find_parts(settings.data)
-    name = next(name for name in ("test", "valid", "train") if name in parts)
-    whole = read_examples(parts.pop(name), "data", settings.columns)
-    given = parts.get("train")
-    if settings.train is not None:
-        parts = find_parts(settings.train)
-        given = parts.get("train", next(iter(parts.values())))
-    if given is not None:
-        training = read_examples(given, "train", settings.columns)
-        notes += training.faults("are left out of training")
-        training = training.usable()
-    elif trains:
-        whole, training = split(whole, settings.seed)
-        notes.append(
-            f"With no training data named, seed {settings.seed} took {len(training):,} of the "
-            f"texts to train on, and left {len(whole):,} to test on."
-        )
-    else:
-        return whole, None
-    if trains and len(training.labels()) < 2:
-        raise InputError(f"{training.source} has texts of one class only, so nothing can be learnt")
-    return whole, training
-
-
-def split(examples: Examples, seed: int) -> tuple[Examples, Examples]:
-    """Every class keeps a text in training. Rows that cannot be used stay with the tested ones."""
-    usable = examples.usable()
-    count = max(len(usable.labels()), round(len(usable) * (1 - HELD_OUT_FRACTION)))
-    if count >= len(usable):
-        raise InputError(
-            f"{examples.source} has only {counted(len(usable), 'text')} in "
-            f"{len(usable.labels()):,} classes, too few to split; name training data with --train"
-        )
-    training = usable.sample(count, seed, "split")
-    is_left = ~np.isin(examples.table["row"], training.table["row"])
-    return examples.take(np.flatnonzero(is_left)), training
 
 
 def find_lexicon(settings: Settings) -> Lexicon:

@@ -94,6 +94,7 @@ def test_of_two_ratings_the_latest_stands(tmp_path):
         (text() + "1,2,good,5\n", "line 4: the rating 'good' is not a number"),
         (text() + "1,2,nan,5\n", "line 4: the rating 'nan' is not a number"),
         (text() + "1,2,1e400,5\n", "line 4: the rating '1e400' is beyond"),
+        ("a;x;5\nb;y;1,200\n", "line 2: the comma in '1,200' may mark"),
         (text() + "1,2,,5\n", "line 4: the rating is empty"),
         ("a,x,1,2020-01-01\nb,y,2,soon\n", "line 2: the time 'soon' is no date"),
         ("a,x,1,01/02/2020\nb,y,2,03/02/2020\n", "the day cannot be told from the month"),

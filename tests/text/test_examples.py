@@ -190,6 +190,10 @@ def labelled(labels):
     return read_examples([("some text", str(label)) for label in labels], "data", Columns())
 
 
+def test_a_label_in_another_case_is_the_same_class():
+    assert labelled(["Pos", "neg", "POS ", "Neg"]).labels() == ["Pos", "neg"]
+
+
 def test_a_sample_of_a_sorted_file_is_seeded_and_has_every_class():
     examples = labelled([0] * 600 + [1] * 399 + [2])
     first, again, other = (examples.sample(100, seed).table for seed in (0, 0, 1))
