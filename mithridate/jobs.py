@@ -42,12 +42,12 @@ def run_job(file: Location, *, progress: bool = False, **overrides: Any) -> dict
     runs = read_job(file, overrides | {"progress": progress})
     for name, (command, options) in runs.items():
         with naming(file, name, len(runs)):
-            api_of(command).check(command.split()[1], **options)
+            api_of(command).COMMANDS.check(command.split()[1], **options)
     results = {}
     for number, (name, (command, options)) in enumerate(runs.items(), 1):
         Progress(progress and len(runs) > 1).say(f"Run {number} of {len(runs)}: {name}")
         with naming(file, name, len(runs)):
-            results[name] = api_of(command).execute(command.split()[1], **options)
+            results[name] = api_of(command).COMMANDS.execute(command.split()[1], **options)
     return results
 
 

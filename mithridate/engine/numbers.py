@@ -37,6 +37,8 @@ def as_seconds(table: TextTable, role: str) -> np.ndarray:
     column = table.columns[role]
     if pc.all(pc.match_substring_regex(column[:100], NUMBER)).as_py():
         stamps = as_numbers(table, role)
+        if ((stamps > 20_000) & (stamps < 80_000)).all():  # a spreadsheet's days since 1900
+            return ((stamps - 25_569) * 86_400).round()
         if not ((stamps > 19_000_000) & (stamps < 21_000_000)).all():  # else dates, as 20240131
             while np.abs(stamps).max() > LATEST_SECONDS:
                 stamps = stamps / 1000

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
 
@@ -126,6 +127,28 @@ class Run:
         if self.is_kept and render:
             result.save(self.folder, render(result), spools)
         return result
+
+
+@dataclass(frozen=True)
+class Commands:
+    """A domain's commands. Each call has all of a command's options, as the API names them."""
+
+    settings: Callable[..., Any]
+    prepare: Callable[[Any], object]  # reads and checks, as `work` does before it starts
+    work: Callable[[Any, Run], Result]
+
+    def execute(self, command: str, **options: Any) -> Result:
+        with self.run(options) as run:
+            return self.work(self.settings(command, **options), run)
+
+    def check(self, command: str, **options: Any) -> None:
+        with self.run(options):
+            self.prepare(self.settings(command, **options))
+
+    @staticmethod
+    def run(options: dict[str, Any]) -> Run:
+        """Takes out the options that say how to run, and not what."""
+        return Run(*map(options.pop, ("out", "workers", "device", "progress")))
 
 
 def versions() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mithridate.engine.results import Result
-from mithridate.engine.run import Run
+from mithridate.engine.run import Commands, Run
 from mithridate.engine.store import Location
 from mithridate.graph import driver, explanation
 from mithridate.graph.lineup import Lineup
@@ -25,7 +25,7 @@ def train(
     progress: bool = False,
 ) -> Result:
     """Train each model, or take `weights`, and measure its filtered test MRR. See `audit`."""
-    return execute("train", **locals())
+    return COMMANDS.execute("train", **locals())
 
 
 def attack(
@@ -50,7 +50,7 @@ def attack(
     progress: bool = False,
 ) -> Result:
     """Go on to choose each attack's edits, without retraining. See `audit`."""
-    return execute("attack", **locals())
+    return COMMANDS.execute("attack", **locals())
 
 
 def audit(
@@ -107,7 +107,7 @@ def audit(
         InputError: The data or a setting cannot be used.
         RunError: The work could not finish.
     """
-    return execute("audit", **locals())
+    return COMMANDS.execute("audit", **locals())
 
 
 def explain(
@@ -138,26 +138,4 @@ def explain(
         return explanation.explain(settings, (subject, relation, object), by, top, retrains, run)
 
 
-def execute(
-    command: str,
-    out: Location | None,
-    workers: int | None,
-    device: str,
-    progress: bool,
-    **rest: Any,
-) -> Result:
-    with Run(out, workers, device, progress) as run:
-        return driver.execute(Settings(command, **rest), run)
-
-
-def check(
-    command: str,
-    out: Location | None,
-    workers: int | None,
-    device: str,
-    progress: bool,
-    **rest: Any,
-) -> None:
-    """Raise what `execute` would raise before it starts work."""
-    with Run(out, workers, device, False):
-        Lineup.of(Settings(command, **rest))
+COMMANDS = Commands(Settings, Lineup.of, driver.execute)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mithridate.engine.results import Result
-from mithridate.engine.run import Run
+from mithridate.engine.run import Commands, Run
 from mithridate.engine.store import Location
 from mithridate.recsys import detection, driver
 from mithridate.recsys.lineup import Inputs, Lineup
@@ -69,7 +69,7 @@ def audit(
         InputError: The data or a setting cannot be used.
         RunError: The work could not finish.
     """
-    return execute("audit", **locals())
+    return COMMANDS.execute("audit", **locals())
 
 
 def detect(
@@ -88,31 +88,15 @@ def detect(
 
     The `detector` is "combined" by default, or with `labels` "supervised". `items` gives titles.
     """
-    return execute("detect", **locals())
+    return COMMANDS.execute("detect", **locals())
 
 
-def execute(
-    command: str,
-    out: Location | None,
-    workers: int | None,
-    device: str,
-    progress: bool,
-    **rest: Any,
-) -> Result:
-    with Run(out, workers, device, progress) as run:
-        return (driver.audit if command == "audit" else detection.detect)(
-            Settings(command, **rest), run
-        )
+def work(settings: Settings, run: Run) -> Result:
+    return (driver.audit if settings.command == "audit" else detection.detect)(settings, run)
 
 
-def check(
-    command: str,
-    out: Location | None,
-    workers: int | None,
-    device: str,
-    progress: bool,
-    **rest: Any,
-) -> None:
-    """Raise what `execute` would raise before it starts work."""
-    with Run(out, workers, device, False):
-        (Lineup if command == "audit" else Inputs).of(Settings(command, **rest))
+def prepare(settings: Settings) -> object:
+    return (Lineup if settings.command == "audit" else Inputs).of(settings)
+
+
+COMMANDS = Commands(Settings, prepare, work)

@@ -64,6 +64,8 @@ def read_attributes(source: Any, data: Data) -> tuple[np.ndarray, list[str | Non
         raise InputError(f"{name} has no attribute: no column of 0 and 1, or of words that recur")
     vectors = np.zeros((len(data.items), len(kept)))
     vectors[*np.array([(item, kept[f]) for item, f in pairs if f in kept]).T] = 1
+    used = [cells.header[i] if cells.header else str(i + 1) for i in sorted({i for i, _ in kept})]
+    data.notes.append(f"The items' attributes come from these columns: {', '.join(used)}.")
     if bare_items := int((~vectors.any(1)).sum()):
         data.notes.append(f"{name} gives no attribute for {counted(bare_items, 'rated item')}.")
     if len(counts) > len(kept):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mithridate.engine.results import Result
-from mithridate.engine.run import Run
+from mithridate.engine.run import Commands
 from mithridate.engine.store import Location
 from mithridate.text import driver
 from mithridate.text.lineup import Lineup
@@ -31,7 +31,7 @@ def train(
 
     `export` names a safetensors file for the model, which can be a `model` later.
     """
-    return execute("train", **locals())
+    return COMMANDS.execute("train", **locals())
 
 
 def audit(
@@ -91,7 +91,7 @@ def audit(
         InputError: The data or a setting cannot be used.
         RunError: The work could not finish.
     """
-    return execute("audit", **locals())
+    return COMMANDS.execute("audit", **locals())
 
 
 def harden(
@@ -124,7 +124,7 @@ def harden(
     The first attack ("pwws" by default) makes those texts, and `export` gets the model with the
     most. For the other settings, see `audit`.
     """
-    return execute("harden", **locals())
+    return COMMANDS.execute("harden", **locals())
 
 
 def transfer(
@@ -151,29 +151,7 @@ def transfer(
     progress: bool = False,
 ) -> Result:
     """Attack each of several models, and have every one classify the results. See `audit`."""
-    return execute("transfer", **locals())
+    return COMMANDS.execute("transfer", **locals())
 
 
-def execute(
-    command: str,
-    out: Location | None,
-    workers: int | None,
-    device: str,
-    progress: bool,
-    **rest: Any,
-) -> Result:
-    with Run(out, workers, device, progress) as run:
-        return driver.execute(Settings(command, **rest), run)
-
-
-def check(
-    command: str,
-    out: Location | None,
-    workers: int | None,
-    device: str,
-    progress: bool,
-    **rest: Any,
-) -> None:
-    """Raise what `execute` would raise before it starts work."""
-    with Run(out, workers, device, False):
-        Lineup.of(Settings(command, **rest))
+COMMANDS = Commands(Settings, Lineup.of, driver.execute)

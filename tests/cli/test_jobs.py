@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from mithridate import graph, jobs
-from mithridate.graph import api
 from tests.conftest import QUICK, friends, write_splits
+from tests.recsys.conftest import tastes, write_ratings
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples/jobs").glob("*.toml"))
 JOB = f"""# Café
@@ -74,8 +74,11 @@ def test_a_mistake_in_any_run_is_found_before_the_first_starts(more, message, cl
 
 @pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.stem)
 def test_the_shipped_jobs_pass_their_checks(file, tmp_path):
-    data = str(write_splits(tmp_path / "data", friends()))
-    runs = jobs.read_job(file, {"data": data, "out": str(tmp_path / "runs")})
+    given = {"data": str(write_splits(tmp_path / "data", friends())), "out": str(tmp_path / "runs")}
+    if file.stem == "shilling":
+        given["data"] = str(write_ratings(tmp_path / "ratings.csv", tastes()))
+        given["items"] = [("001", 1)]
+    runs = jobs.read_job(file, given)
     assert len(runs) > 1
     for command, options in runs.values():
-        api.check(command.split()[1], **options)
+        jobs.api_of(command).COMMANDS.check(command.split()[1], **options)

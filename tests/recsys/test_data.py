@@ -43,6 +43,7 @@ SAME = {
     "other order": "time,rating,note,item,user\n"
     + "".join(f"{t},{r},x,{i},{u}\n" for u, i, r, t in ROWS),
     "milliseconds": text(time=lambda t: f"{t}000"),
+    "spreadsheet days": text(time=lambda t: f"{t / 86400 + 25569:.8f}"),
     "iso dates": text(time=dated("%Y-%m-%d %H:%M:%S")),
     "zoned dates": text(time=dated("%Y-%m-%dT%H:%M:%SZ")),
     "day first": text(time=dated("%d.%m.%Y %H:%M:%S")),
@@ -141,7 +142,7 @@ def test_item_files_give_attributes_and_titles(name, tmp_path):
     assert titles == ["Misérables, Les", "Heat", "Hair", "Up", None]
     np.testing.assert_allclose(vectors @ vectors[0], [1, 0.5**0.5, 0.5**0.5, 0, 0])
     assert vectors[1] @ vectors[2] == 0
-    assert "no attribute for 2 rated items" in data.notes[0]
+    assert "no attribute for 2 rated items" in data.notes[1]
 
 
 def test_labels():

@@ -1,7 +1,6 @@
 """Figures about each profile that take one pass over the ratings, and how far out they lie."""
 
 import numpy as np
-from scipy import stats
 
 from mithridate.engine import seeds
 from mithridate.recsys.ratings import Ratings
@@ -30,7 +29,8 @@ def fame(ratings: Ratings) -> np.ndarray:
 
     Fillers drawn evenly raise every count alike, so these ranks survive an attack.
     """
-    return ((stats.rankdata(item_counts(ratings)) - 0.5) / ratings.item_count)[ratings.items]
+    _, levels, sizes = np.unique(item_counts(ratings), return_inverse=True, return_counts=True)
+    return ((sizes.cumsum() - sizes / 2)[levels] / ratings.item_count)[ratings.items]
 
 
 def centre_and_spread(values: np.ndarray) -> tuple[float, float]:
