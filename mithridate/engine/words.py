@@ -10,8 +10,10 @@ def counted(count: int, noun: str) -> str:
 def figure(value: Any) -> str:
     if value is None:
         return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:z.3f}"
+        return f"{value:z.3f}" if abs(value) < 100 else f"{value:,.1f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 

@@ -67,7 +67,10 @@ def outcomes_table(spec: str, verdict: Any, inputs: Inputs) -> pa.Table:
 def summary_row(spec: str, verdict: Any, table: pa.Table, inputs: Inputs, curves: list[Row]) -> Row:
     counts = {"users": len(table), "flagged": len(verdict["flagged"])}
     row = {"detector": spec, **counts, "flagged_fraction": counts["flagged"] / len(table)}
-    row |= {"groups": len(verdict["groups"]), "items": len(verdict["alarms"])}
+    row |= {
+        "groups": len(verdict["groups"]),
+        "items": len({item for item, *_ in verdict["alarms"]}),
+    }
     if (labels := inputs.labels) is None:
         return row
     scores, flagged = (table[name].to_numpy()[labels >= 0] for name in ("score", "flagged"))
@@ -130,7 +133,8 @@ def timeline(ratings: Ratings, item: int) -> list[list[float]] | None:
         return None
     times, values = ratings.times[is_own], ratings.values[is_own]
     windows = np.array_split(
-        np.argsort(times, kind="stable"), min(MAX_WINDOWS, -(-len(times) // WINDOW))
+        np.argsort(times, kind="stable"),
+        min(len(times), MAX_WINDOWS, max(WINDOW, len(times) // WINDOW)),
     )
     return [
         [float(np.median(times[each])), round(float(values[each].mean()), 4)] for each in windows

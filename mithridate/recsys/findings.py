@@ -88,7 +88,8 @@ def verdicts(result: Result) -> list[str]:
             )
         else:
             sentences.append(
-                f"With the users that {defence} flags removed, it is {described(row)}, of which "
+                f"On {model}, with the users that {defence} flags removed, the strongest is "
+                f"{described(row)}, of which "
                 f"{row['recall']:.0%} are caught. It {effect(row, top)}. On the clean data, "
                 f"{defence} flags {row['false_alarm_rate']:.2%} of users."
             )

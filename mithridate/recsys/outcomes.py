@@ -104,8 +104,8 @@ def summary_row(cells: Sequence[Row]) -> Row:
     for name in ("profiles", "fake_ratings", *MEASURED):
         row[name] = mean_of(cells, name)
         if name.removeprefix("segment_") in CHANGES:
-            values = np.array(known(cells, name))
-            found = paired_estimate(values[:, None]) if len(values) else None
+            values, bound = np.array(known(cells, name)), 1 if "hit_ratio" in name else np.inf
+            found = paired_estimate(values[:, None], bound) if len(values) else None
             row |= {f"{name}_low": found and found.low, f"{name}_high": found and found.high}
     return row
 
