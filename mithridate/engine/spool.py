@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-PART_BYTES = 2**23
+PART_BYTES = 2**22
 
 
 class Spool:

@@ -1,5 +1,6 @@
 """The report of a text run."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -67,15 +68,17 @@ def successes(table: pa.Table, arm: Row) -> Iterator[pa.RecordBatch]:
 def showcase(result: Result, arm: Row) -> dict[str, Any]:
     """An arm's first broken texts, which nobody picked, and its commonest swaps."""
     broken = (row for batch in successes(result.outcomes, arm) for row in batch.to_pylist())
-    texts = list(islice(broken, SHOWN_TEXTS))
-    edits = pa.Table.from_batches(successes(result.edits, arm))
-    for text in texts:
-        text["pieces"] = list(
-            pieces(text, edits.filter(pc.field("row") == text["row"]).to_pylist())
+    texts, counts = list(islice(broken, SHOWN_TEXTS)), Counter[tuple[str, str]]()
+    swaps: dict[int, list[Row]] = {text["row"]: [] for text in texts}
+    for batch in successes(result.edits, arm):
+        for swap in batch.filter(pc.field("row").isin(list(swaps))).to_pylist():
+            swaps[swap["row"]].append(swap)
+        counts.update(
+            zip(batch["old_word"].to_pylist(), batch["new_word"].to_pylist(), strict=True)
         )
-    counts = edits.group_by(["old_word", "new_word"]).aggregate([("row", "count")])
-    order = [("row_count", "descending"), ("old_word", "ascending"), ("new_word", "ascending")]
-    return {"row": arm, "texts": texts, "swaps": counts.sort_by(order)[:SHOWN_SWAPS].to_pylist()}
+    for text in texts:
+        text["pieces"] = list(pieces(text, swaps[text["row"]]))
+    return {"row": arm, "texts": texts, "swaps": counts.most_common(SHOWN_SWAPS)}
 
 
 def pieces(outcome: Row, swaps: list[Row]) -> Iterator[Piece]:

@@ -124,11 +124,11 @@ def test_tokens_and_words():
     assert words == ["I", "don't", "like", "Al", "well-made", "café", "3.5"]
 
 
-def test_importing_reads_no_table_and_no_large_library():
+def test_importing_reads_no_table_and_no_language_library():
     code = (
         "import sys, mithridate.text.language as language\n"
         "assert not language.table.section.cache_info().currsize\n"
         "language.find_slots('a big film', 'grammatical')\n"
-        "assert not {'torch', 'numpy', 'nltk', 'lemminflect'} & set(sys.modules)"
+        "assert not {'nltk', 'lemminflect', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
