@@ -7,7 +7,7 @@ import numpy as np
 
 from mithridate.engine import plugins, seeds
 from mithridate.engine.datasets import Dataset
-from mithridate.engine.errors import RunError
+from mithridate.engine.errors import InputError, RunError
 from mithridate.engine.pool import Worker
 from mithridate.engine.store import Store
 from mithridate.recsys import measures
@@ -34,6 +34,8 @@ def attack(world: World, order: Order, segments: Segments, worker: Worker, part:
         known = known.keep(
             seeds.generator(world.seed, "known").random(len(known.items)) < disguise.known
         )
+        if not len(known.items):
+            raise InputError(f"under {order.attack} the attacker knows no rating; raise known")
 
     def fitted(model: Model | None) -> Fitted:
         if model is not None:

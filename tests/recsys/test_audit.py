@@ -57,6 +57,12 @@ def test_the_figures_follow_from_the_edits(ratings_file, tmp_path):
     assert (row["noise_floor"], row["knowledge"]) == (0, "each item's mean")
 
 
+def test_an_attacker_must_know_some_rating():
+    data = [(user, item, user * item % 5) for user in range(5) for item in range(user, 9)]
+    with pytest.raises(InputError, match="knows no rating"):
+        recsys.audit(data, model="mf", attack="random:known=0.001")
+
+
 def test_rmse_is_held_out_and_a_seed_has_a_noise_floor(ratings_file):
     loose, usual, knn = recsys.audit(
         ratings_file, model=["mf:reg=0.001", "mf", "user-knn"], **SMALL | {"attack": "random"}
