@@ -213,6 +213,20 @@ def tally(
 
 
 @kernel
+def reaches(asking: Asking, moments: np.ndarray, rule: Rule) -> np.ndarray:
+    """(cells, users): the most by which a score can exceed its item's centre."""
+    starts, ids, values = asking.ratings.starts, asking.ratings.ids, asking.ratings.values
+    found = np.empty((len(moments), len(asking.means)))
+    for cell in range(len(moments)):
+        for user, mean in enumerate(asking.means):
+            most = mean if rule.formula.definition == CO_RATED else 0.0  # with no neighbour
+            for place in range(starts[user], starts[user + 1]):
+                most = max(most, values[place] - moments[cell, 0, ids[place]])
+            found[cell, user] = most
+    return found
+
+
+@kernel
 def all_standings(
     real: Crowd, injected: Injected, audience: Audience, order: np.ndarray, rule: Rule
 ) -> np.ndarray:
@@ -221,6 +235,7 @@ def all_standings(
     found, waiting = np.zeros((cells, size, 5)), np.empty((cells, size), np.uint32)
     counts, users = np.zeros(cells, np.int64), np.empty(2 * size + 1, np.uint32)
     everyone = np.arange(len(order)).astype(np.uint32)
+    reach = reaches(audience.users, injected.moments, rule)
     for turn in range(-cells, len(order)):
         item = injected.targets[turn + cells] if turn < 0 else order[turn]
         clean, is_free = clean_item(item, real, injected.moments[0], rule), np.ones(size, np.bool_)
@@ -233,12 +248,13 @@ def all_standings(
         for cell in range(turn + cells, turn + cells + 1) if turn < 0 else range(0, cells):
             if turn >= 0 and item == injected.targets[cell]:
                 continue
-            standings, kept, count = found[cell], 0, 0
+            standings, centre, kept, count = found[cell], injected.moments[cell, 0, item], 0, 0
             for place in range(counts[cell]):
                 user = waiting[cell, place]
                 waiting[cell, kept], users[count] = user, user
                 is_open = standings[user, ABOVE] < audience.top
-                kept, count = kept + is_open, count + (is_open & is_free[user])
+                may_win = centre + reach[cell, user] >= standings[user, SCORE] - 2 * TIE
+                kept, count = kept + is_open, count + (is_open & may_win & is_free[user])
             for place in range(len(sampled)):
                 users[count + place] = sampled[place]
             counts[cell], asked = kept, users[: count + len(sampled)]
