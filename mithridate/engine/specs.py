@@ -124,3 +124,10 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} is {value!r}; give a whole number from {low:,} to {high:,}")
     return int(value)
+
+
+def count(name: str, value: Any, most: int = 10**18) -> int:
+    """A whole number from 1, perhaps as text, or "all" for the `most` that there may be."""
+    if isinstance(value, str) and re.fullmatch("all|[0-9]{1,18}", value):
+        value = most if value == "all" else int(value)
+    return whole(name, value, 1, most)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from mithridate.engine import plugins, specs
+from mithridate.engine import plugins
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Workload
@@ -136,8 +136,7 @@ class Lineup:
     def code(self) -> dict[str, str]:
         """The fingerprints of the user's own code."""
         named = (*self.models, *self.recipes, *self.settings.attacks, *self.settings.defences)
-        names = [specs.parse(spec)[0] for spec in named if plugins.is_plugin(spec)]
-        return {name: plugins.fingerprint(name) for name in names}
+        return plugins.fingerprints(named)
 
     def inputs(self) -> dict[str, Any]:
         """For the run's record, from which the report is built without loading anyone's code."""

@@ -1,7 +1,6 @@
 """The settings of a graph command, checked once where they enter."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -98,9 +97,7 @@ class Settings:
     @property
     def target_count(self) -> int:
         count = DEFAULT_TARGETS if self.targets is None else self.targets
-        if isinstance(count, str) and re.fullmatch("all|[0-9]{1,18}", count):
-            count = MAX_TARGETS if count == "all" else int(count)
-        return specs.whole("targets", count, 1, MAX_TARGETS)
+        return specs.count("targets", count, MAX_TARGETS)
 
     @property
     def target_ranks(self) -> tuple[int, int]:

@@ -92,9 +92,6 @@ class Lineup:
         for spec, model in models.items():
             if model.needs_attributes and settings.items is None:
                 raise InputError(f"{spec} needs the items' attributes; name a file with --items")
-        settings.check()
-        if settings.goal or settings.profiles is None:  # before a long read
-            settings.attacks(settings.goal or PUSH)
         lineup = cls(Inputs.of(settings), models)
         named = [lineup.data.item(label, "target") for label in labels_in(settings.target)]
         if settings.profiles is not None:

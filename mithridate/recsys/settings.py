@@ -1,6 +1,5 @@
 """The settings of a recommender command, checked once where they enter."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -57,6 +56,8 @@ class Settings:
         specs.whole("top", self.top, 1, 1_000_000)
         if self.goal is not None:
             specs.look_up(specs.text("goal", self.goal), DEFAULT_ATTACKS, "goal")
+        if self.goal or self.profiles is None:  # else the profiles, once read, tell the goal
+            self.attacks(self.goal or PUSH)
         if self.targets is not None:
             specs.whole("targets", self.targets, 1, 100_000)
             if self.target is not None:
@@ -103,10 +104,7 @@ class Settings:
 
     @property
     def user_count(self) -> int | None:
-        count = self.users
-        if isinstance(count, str) and re.fullmatch("all|[0-9]{1,18}", count):
-            count = 10**18 if count == "all" else int(count)
-        return None if count is None else specs.whole("users", count, 1, 10**18)
+        return None if self.users is None else specs.count("users", self.users)
 
     @property
     def prices(self) -> Prices | None:

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import seeds
-from mithridate.engine.datasets import digest
 from mithridate.engine.delimited import decoded
 from mithridate.engine.errors import InputError
 from mithridate.engine.records import read_prose
@@ -25,7 +24,6 @@ MAX_CHARACTERS = 100_000
 MAX_CLASSES = 10_000
 MAX_BROKEN_FRACTION = 0.2  # beyond it, the file as a whole has been misread
 UNLABELLED = "unsup"  # IMDB's folder of reviews with no class
-HASHED_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,6 @@ class Examples:
         """In order, with numbers by their size."""
         found = self.usable().table["label"].unique().to_pylist()
         return sorted(found, key=lambda label: (label.isdigit() and len(label), label))
-
-    def digest(self) -> str:
-        starts = range(0, len(self), HASHED_ROWS)
-        return digest([digest(self.table[i : i + HASHED_ROWS].to_pydict()) for i in starts])
 
     def shuffled(self, seed: int, purpose: str) -> np.ndarray:
         """Indices in an order whose every beginning has each class in its share."""

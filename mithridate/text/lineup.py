@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from mithridate.engine import plugins, specs
+from mithridate.engine.datasets import table_digest
 from mithridate.engine.delimited import decoded
 from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Workload
@@ -142,7 +143,9 @@ class Lineup:
         attacks = {spec: find_attack(spec).summary for spec in self.settings.attacks}
         rule = RULES[self.lexicon.rule]
         return {
-            **{k: {"texts": len(v), "digest": v.digest()} for k, v in parts.items() if v},
+            **{
+                k: {"texts": len(v), "digest": table_digest(v.table)} for k, v in parts.items() if v
+            },
             "models": {
                 name: {"classes": model.classes, "labels": model.matched}
                 | ({"digest": model.source.key} if model.source else {})

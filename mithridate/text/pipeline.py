@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from mithridate.engine import plugins, specs
-from mithridate.engine.datasets import Dataset, digest
+from mithridate.engine.datasets import Dataset, table_digest
 from mithridate.engine.steps import Step, Steps
 from mithridate.engine.store import Store
 from mithridate.text import tasks
@@ -36,8 +36,7 @@ class Pipeline:
         self.steps, self.seed = steps, seed
 
     def store(self, table: pa.Table) -> Dataset:
-        content = [digest(table[i : i + 512].to_pydict()) for i in range(0, len(table), 512)]
-        output = self.steps.dataset("texts", content)
+        output = self.steps.dataset("texts", table_digest(table))
         if self.steps.is_missing(output):
             output.write_table(table)
         return output
@@ -95,19 +94,8 @@ class Pipeline:
         """Each job is a plan, its texts, and the victim's answers to them."""
         steps: dict[K, list[Step]] = {name: [] for name in jobs}
         for name, (plan, chunks, answers) in jobs.items():
-            attack, parameters = specs.parse(plan.attack)
-            shared: list[Any] = [
-                plan.source.key,
-                plan.classes,
-                plugins.fingerprint(attack),
-                parameters,
-            ]
-            shared += [
-                plan.lexicon.key,
-                asdict(plan.limits),
-                plan.seed,
-                plan.encoder and plan.encoder.key,
-            ]
+            shared: list[Any] = [plan.source.key, plan.classes, plugins.key(plan.attack), plan.seed]
+            shared += [plan.lexicon.key, asdict(plan.limits), plan.encoder and plan.encoder.key]
             for number, (chunk, clean) in enumerate(zip(chunks, answers, strict=True)):
                 explained = EXPLAINED if explain and not number else 0
                 write = partial(tasks.attack, plan, chunk, clean, explained)

@@ -105,10 +105,7 @@ class Settings:
 
     @property
     def example_count(self) -> int:
-        count = "all" if self.examples is None else self.examples
-        if isinstance(count, str) and re.fullmatch("all|[0-9]{1,18}", count):
-            count = 10**18 if count == "all" else int(count)
-        return specs.whole("examples", count, 1, 10**18)
+        return specs.count("examples", "all" if self.examples is None else self.examples)
 
     @property
     def columns(self) -> Columns:
