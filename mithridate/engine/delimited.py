@@ -1,10 +1,16 @@
-"""Delimited text as people save it, parsed by Arrow once the separator and header are known."""
+"""Delimited text as people save it.
+
+Arrow parses the lines that are one regular row each, which are nearly all. The csv module takes
+the others: rows over several lines, and broken ones, which need their line and a reason.
+"""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,76 +18,31 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
+from mithridate.engine.cells import (
+    DELIMITED,
+    SAMPLE_ROWS,
+    Cells,
+    Dialect,
+    Outline,
+    Record,
+    Shape,
+    check_size,
+    faults_of,
+    find_header,
+    headed,
+    is_filled,
+    outline,
+    tabulate,
+)
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import arrow_reader
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-SAMPLE_LINES, SAMPLE_CHARACTERS = 100, 2**21
+PUNCTUATION = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+SEPARATORS = PUNCTUATION | {" ": "spaces", "::": "double colons"}
 # The separator of MovieLens, after a number or before a rating. In labels, "::" is common too.
 DOUBLE_COLONS = re.compile(r"(\d+|\w+(?=::\w+::[\d.]+(::|$)))::[^\t]*$")
-MAX_FULL_TITLES = 3  # title lines that have as many cells as the data
-MAX_LINE_BYTES = 100_000
-
-
-@dataclass(frozen=True)
-class Cells:
-    header: Sequence[str] | None
-    columns: list[pa.ChunkedArray]
-    numbers: np.ndarray  # of each row in its source, from 1
-    unit: str = "line"  # or "row"
-    faults: dict[int, str] = field(default_factory=dict)  # why some rows, left empty, are so
-
-    def refuse_faults(self, source: str) -> None:
-        for row, fault in self.faults.items():
-            raise InputError(f"{source}, {self.unit} {self.numbers[row]}: {fault}")
-
-
-def read_delimited(
-    data: bytes, source: str, width: int, is_header: Callable[[Sequence[str]], bool]
-) -> Cells:
-    """Rows of at least `width` cells, one to a line. Whatever stands above a header is a title."""
-    lines, numbers = split_lines(data, source)
-    if not len(lines):
-        return Cells(None, [], numbers)
-    separator = choose_separator(lines[:SAMPLE_LINES].to_pylist(), width)
-    if separator == " ":
-        lines = pc.utf8_trim_whitespace(lines)
-        lines = pc.replace_substring_regex(lines, r'("[^"]*")|( ) *', r"\1\2")
-    trimmed = pc.utf8_rtrim(lines, separator + " ")  # some rows may end in empty cells
-    if all(line.count(separator) < width for line in trimmed[:SAMPLE_LINES].to_pylist()):
-        lines = trimmed
-    sample = lines[:SAMPLE_LINES].to_pylist()
-    # Between tabs a quotation mark belongs to its label, unless the writer quoted every cell.
-    quoted = separator != "\t" or all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")*', s) for s in sample)
-    rows = [split(line, separator, quoted) for line in sample]
-    start = find_header(rows, is_header)
-    header = None if start is None else rows[start]
-    if start is None:
-        comments = (row[0] == "#" or (row[0][:1] == "#" and len(row) < width) for row in rows)
-        start = [*comments, False].index(False)
-    lines, numbers = lines[start:], numbers[start:]
-    if header:  # files that were joined together repeat it
-        is_data = pc.not_equal(lines, lines[0])
-        lines, numbers = lines.filter(is_data), numbers[is_data.to_numpy(zero_copy_only=False)]
-    widths = Counter(len(row) for row in rows[start:] if len(row) >= width and row != header)
-    usual = widths.most_common(1)[0][0] if widths else width
-    columns = parse(lines, numbers, source, separator, quoted, usual)
-    if header:
-        header = [*[""] * (usual - len(header)), *header][:usual]  # R leaves its row names unheaded
-    return Cells(header, columns, numbers)
-
-
-def find_header(rows: list[list[str]], is_header: Callable[[Sequence[str]], bool]) -> int | None:
-    """An early row of column names. A word that recurs in its column is data, not a name."""
-    full_rows = 0
-    for index, row in enumerate(rows):
-        below = {cell for other in rows[index:] if other != row for cell in enumerate(other)}
-        if is_header(["" if (column, word) in below else word for column, word in enumerate(row)]):
-            return index
-        full_rows += sum(map(bool, row)) >= len(rows[-1])
-        if full_rows > MAX_FULL_TITLES:
-            break
-    return None
+STAND_IN = "\x1f"  # for "::", as parsers take one character
+QUOTED_OR_NUMBER = re.compile(r'"[^\t]*"|[-+\d.,]*')
+MAX_LINE_BYTES = 10_000_000
 
 
 def decoded(data: bytes) -> str:
@@ -89,82 +50,188 @@ def decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def as_text(data: bytes, source: str) -> str:
-    text = decoded(data)
+def split_lines(data: bytes, source: str) -> pa.Array:
+    text = decoded(data).replace("\n\ufeff", "\n")  # files that were joined keep their marks
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{source}, line {line}: not text; save it as CSV, TSV or Parquet")
-    sample = [line for line in text[:SAMPLE_CHARACTERS].split("\n")[:SAMPLE_LINES] if line.strip()]
-    is_movielens = 2 * sum(bool(DOUBLE_COLONS.match(line)) for line in sample) > len(sample)
-    return text.replace("::", "\t") if is_movielens else text
+    check_size(source, rows=text.count("\n"))
+    return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
 
 
-def split_lines(data: bytes, source: str) -> tuple[pa.Array, np.ndarray]:
-    """The lines that hold anything but separators, and their numbers."""
-    text = as_text(data, source)
-    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
+def matching(lines: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False)
+
+
+def joined_lines(lines: pa.Array) -> pa.Buffer:
+    """Each with its line end."""
+    ended = pa.concat_arrays([lines, pa.array([""], lines.type)])
+    whole = pa.LargeListArray.from_arrays([0, len(ended)], ended)
+    return pc.binary_join(whole, pa.scalar("\n", lines.type))[0].as_buffer()
+
+
+def read_delimited(lines: pa.Array, source: str, shape: Shape) -> Cells:
     too_long = pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()
     if too_long >= 0:
         raise InputError(f"{source}, line {too_long + 1}: longer than {MAX_LINE_BYTES:,} bytes")
-    filled = pc.match_substring_regex(lines, '[^\\s\xa0,;|"\x1a]')
-    return lines.filter(filled), np.flatnonzero(filled.to_numpy(zero_copy_only=False)) + 1
-
-
-def split(line: str, separator: str, quoted: bool) -> list[str]:
-    return next(csv.reader([line], delimiter=separator)) if quoted else line.split(separator)
-
-
-def choose_separator(sample: list[str], width: int) -> str:
-    """The one that gives the most lines the same number of cells. Labels never hold tabs."""
-    if 2 * sum("\t" in line.strip() for line in sample) >= len(sample):
-        return "\t"
-
-    def agreement(separator: str) -> tuple[int, int]:
-        widths = Counter(len(split(line, separator, quoted=True)) for line in sample)
-        full = max((count for cells, count in widths.items() if cells >= width), default=0)
-        return full, len(sample) - widths[1]
-
-    punctuation = max(list(SEPARATORS)[:-1], key=agreement)
-    # Labels often hold spaces, so spaces separate only where no punctuation fits most lines.
-    if 2 * agreement(punctuation)[0] >= len(sample):
-        return punctuation
-    return max(SEPARATORS, key=agreement)
-
-
-def parse(
-    lines: pa.Array, numbers: np.ndarray, source: str, separator: str, quoted: bool, width: int
-) -> list[pa.ChunkedArray]:
-    if not len(lines):
-        return []
-    if quoted:  # Arrow would read on into the next line, or to the end of the file
-        cell = (
-            f'(?:"(?:[^"]|"")*"(?:[^"{separator}][^{separator}]*)?|[^"{separator}][^{separator}]*|)'
-        )
-        closed = pc.match_substring_regex(lines, f"^{cell}(?:[{separator}]{cell})*$")
-        if (row := pc.index(closed, False).as_py()) >= 0:
-            raise InputError(f"{source}, line {numbers[row]}: a quotation mark is never closed")
-    invalid: list[pyarrow.csv.InvalidRow] = []
-
-    def refuse(row: pyarrow.csv.InvalidRow) -> str:
-        invalid.append(row)
-        return "error"
-
-    names = [str(i) for i in range(width)]
-    newline = pa.scalar("\n", lines.type)
-    text = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0]
+    filled = np.flatnonzero(matching(lines, '[^\\s\xa0,;|"\x1a]'))
+    limit = csv.field_size_limit(MAX_LINE_BYTES)
     try:
+        dialect = choose_dialect(lines, filled, shape)
+        return Parser(prepared(lines, dialect), filled, dialect, shape).read(source)
+    finally:
+        csv.field_size_limit(limit)
+
+
+def prepared(lines: pa.Array, dialect: Dialect) -> pa.Array:
+    """With one character between cells."""
+    if dialect.separator == "::":
+        return pc.replace_substring(lines, "::", STAND_IN)
+    if dialect.separator == " " and matching(lines, r"^\s|  |\s$").any():
+        trimmed = pc.utf8_trim_whitespace(lines)
+        return pc.replace_substring_regex(trimmed, r'("[^"]*")|( ) *', r"\1\2")
+    return lines
+
+
+def choose_dialect(lines: pa.Array, filled: np.ndarray, shape: Shape) -> Dialect:
+    """The one that gives a header, or else the most rows the same number of cells."""
+    sample = lines.take(filled[:SAMPLE_ROWS]).to_pylist()
+    if 2 * sum(bool(DOUBLE_COLONS.match(line)) for line in sample) > len(sample):
+        return Dialect("::", False)
+    if not shape.is_prose and 2 * sum("\t" in line.strip() for line in sample) >= len(sample):
+        # Between tabs a quotation mark belongs to its label, unless the writer quoted them all.
+        cells = [cell for line in sample for cell in line.split("\t")]
+        is_quoted = all(map(QUOTED_OR_NUMBER.fullmatch, cells)) and '"' in "".join(cells)
+        return Dialect("\t", is_quoted)
+
+    def merit(dialect: Dialect) -> tuple[bool, int, int]:
+        rows = Parser(lines, filled, dialect, shape).sample()
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        full = max((count for cells, count in widths.items() if cells >= shape.width), default=0)
+        start = find_header(rows, shape)
+        return start is not None and len(rows[start].cells) > 1, full, widths.total()
+
+    dialects = [*(Dialect(separator, True) for separator in PUNCTUATION), Dialect("\t", False)]
+    best = max(dialects, key=merit)
+    # Labels often hold spaces, so spaces separate only where no punctuation fits most lines.
+    if shape.is_prose or 2 * merit(best)[1] >= len(sample):
+        return best
+    return max(best, Dialect(" ", True), key=merit)
+
+
+@dataclass(frozen=True)
+class Parser:
+    lines: pa.Array
+    filled: np.ndarray  # the indices of the lines that hold more than separators
+    dialect: Dialect
+    shape: Shape
+
+    @property
+    def separator(self) -> str:
+        return self.dialect.separator.replace("::", STAND_IN)
+
+    def read(self, source: str) -> Cells:
+        if not (sample := self.sample()):
+            return Cells(None, [], self.filled[:0], format=DELIMITED)
+        plan = outline(sample, self.shape)
+        check_size(source, columns=plan.width + plan.spare)
+        wanted = np.zeros(len(self.lines), bool)
+        wanted[self.filled[self.filled >= plan.start - 1]] = True
+        regular, others = wanted & self.regular(plan), []
+        for row in self.records(np.flatnonzero(wanted & ~regular)):
+            if self.is_misquoted(row):
+                return Parser(self.lines, self.filled, Dialect("\t", False), self.shape).read(
+                    source
+                )
+            regular[row.number : row.number + row.more_lines] = False
+            if row.cells != plan.header:  # files that were joined together repeat it
+                others.append(self.fitted(row, plan.width))
+                if others[-1].fault and not self.shape.is_prose:
+                    break
+        return self.merged(regular, others, plan)
+
+    def sample(self) -> list[Record]:
+        return list(islice(self.records(self.filled), SAMPLE_ROWS))
+
+    def records(self, starts: Iterable[int]) -> Iterator[Record]:
+        """The rows that begin on these lines. A broken one takes up only its first line."""
+        quoted, done = self.dialect.quoted, 0
+        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        for start in map(int, starts):
+            if start < done:
+                continue
+            rest = (self.lines[i].as_py() + "\n" for i in range(start, len(self.lines)))
+            reader = csv.reader(
+                rest,
+                delimiter=self.separator,
+                quoting=quoting,
+                skipinitialspace=quoted,
+                strict=True,
+            )
+            try:
+                cells = next(reader)
+            except csv.Error:
+                line = self.lines[start].as_py()
+                yield Record(start + 1, [line], "its quotation marks do not pair up")
+                continue
+            done = start + reader.line_num
+            if is_filled(cells):
+                yield Record(start + 1, cells, None, reader.line_num - 1)
+
+    def regular(self, plan: Outline) -> np.ndarray:
+        """The lines that are one whole row, which Arrow and the csv module would read alike."""
+        between, within = f"[{self.separator}]", f"[^{self.separator}]*"
+        cell = within
+        if self.dialect.quoted:  # only the csv module drops leading spaces; labels lose them anyway
+            lead = "" if self.shape.is_prose or self.separator == " " else " *"
+            cell = f'(?:"(?:[^"]|"")*"|{lead}(?:[^" {self.separator}]{within})?)'
+        pattern = f"^{cell}(?:{between}{cell}){{{plan.width - 1}}}{between * plan.spare}$"
+        found = matching(self.lines, pattern)
+        if plan.header:
+            is_data = pc.not_equal(self.lines, self.lines[plan.start - 1])
+            return found & is_data.to_numpy(zero_copy_only=False)
+        return found
+
+    def is_misquoted(self, row: Record) -> bool:
+        """Many tab-separated files have no quoting, and texts that start with a quotation mark."""
+        is_odd = bool(row.fault) or any("\t" in cell and "\n" in cell for cell in row.cells)
+        return is_odd and self.shape.is_prose and self.dialect == ("\t", True)
+
+    def fitted(self, row: Record, width: int) -> Record:
+        if row.fault or (len(row.cells) >= width and not is_filled(row.cells[width:])):
+            return row
+        separator = self.dialect.separator
+        fault = f"expected {width} cells separated by {SEPARATORS[separator]}"
+        return row._replace(
+            cells=[separator.join(row.cells)], fault=f"{fault}, found {len(row.cells)}"
+        )
+
+    def merged(self, regular: np.ndarray, others: list[Record], plan: Outline) -> Cells:
+        columns, numbers = tabulate(others, plan.width), np.array([r.number for r in others], int)
+        if regular.any():
+            pairs = zip(self.bulk(regular, plan), columns, strict=True)
+            columns = [pa.chunked_array(many.chunks + few.chunks) for many, few in pairs]
+            numbers = np.concatenate([np.flatnonzero(regular) + 1, numbers])
+        if others:
+            order = numbers.argsort(kind="stable")
+            columns, numbers = [column.take(order) for column in columns], numbers[order]
+        return Cells(
+            headed(plan.header, plan.width),
+            columns,
+            numbers,
+            faults=faults_of(others, numbers),
+            format=DELIMITED,
+            dialect=self.dialect,
+            more_lines={row.number: row.more_lines for row in others if row.more_lines},
+        )
+
+    def bulk(self, regular: np.ndarray, plan: Outline) -> list[pa.ChunkedArray]:
+        names = [str(i) for i in range(plan.width + plan.spare)]
         return pyarrow.csv.read_csv(
-            arrow_reader(text.as_buffer().to_pybytes() + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),  # to number rows
+            pa.BufferReader(joined_lines(self.lines.filter(regular))),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES + 2),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, quote_char=quoted and '"', invalid_row_handler=refuse
+                delimiter=self.separator, quote_char=self.dialect.quoted and '"'
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ).columns
-    except pa.ArrowInvalid as error:
-        if not invalid:
-            raise InputError(f"{source}: {error}") from None
-        raise InputError(
-            f"{source}, line {numbers[invalid[0].number - 1]}: expected {width} cells separated by "
-            f"{SEPARATORS[separator]}, found {invalid[0].actual_columns}: {invalid[0].text[:80]!r}"
-        ) from None
+        ).columns[: plan.width]

@@ -1,134 +1,80 @@
-"""Files whose cells may hold running text: delimited, with cells over several lines, or JSON.
+"""Tables whose cells have types: JSON, Parquet, and tables in memory."""
 
-A row that cannot be read keeps its place, with the reason.
-"""
-
-import csv
-import io
 import json
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+import pyarrow.parquet as pq
 
-from mithridate.engine.delimited import (
-    SAMPLE_CHARACTERS,
-    SAMPLE_LINES,
-    SEPARATORS,
+from mithridate.engine.cells import (
+    JSON,
+    MAX_COLUMNS,
+    SAMPLE_ROWS,
     Cells,
-    as_text,
-    find_header,
+    Record,
+    check_size,
+    faults_of,
+    spelt,
+    tabulate,
 )
+from mithridate.engine.delimited import joined_lines, matching
 from mithridate.engine.errors import InputError
+from mithridate.engine.store import arrow_reader
 
-MAX_CELL_CHARACTERS = 10_000_000
-MAX_COLUMNS = 1000
-
-
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
-    fault: str | None = None
+TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+PANDAS_INDEX = "__index_level_"
+BATCH_ROWS = 4096
 
 
-def read_prose(data: bytes, source: str, is_header: Callable[[Sequence[str]], bool]) -> Cells:
-    text = as_text(data, source)
-    limit = csv.field_size_limit(MAX_CELL_CHARACTERS)
+def read_parquet(data: bytes, source: str) -> Cells:
+    """In batches, as a small file of repeated values can unfold beyond any limit."""
+    batches, size = [], 0
     try:
-        separator, quoted = choose_dialect(text[:SAMPLE_CHARACTERS], is_header)
-        rows = list(records(text, separator, quoted))
-        if quoted and separator == "\t" and any(map(is_misquoted, rows)):
-            rows = list(records(text, separator, quoted=False))
-    finally:
-        csv.field_size_limit(limit)
-    start = find_header([row.cells for row in rows[:SAMPLE_LINES]], is_header)
-    header = None if start is None else rows[start].cells
-    rows = [row for row in rows[start:] if row.cells != header]  # joined files repeat it
-    if header is None:
-        rows = rows[[*(is_comment(row) for row in rows[:SAMPLE_LINES]), False].index(False) :]
-    width = usual_width(rows[:SAMPLE_LINES], header)
-    if header:
-        header = [*[""] * (width - len(header)), *header][:width]  # R leaves its row names unheaded
-    return tabulate([fitted(row, width, separator) for row in rows], header, width)
+        file = pq.ParquetFile(arrow_reader(data))
+        check_size(source, rows=file.metadata.num_rows)
+        for batch in file.iter_batches(BATCH_ROWS):
+            batches.append(batch)
+            check_size(source, size := size + batch.nbytes)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source}: not a readable Parquet file ({error})") from None
+    return in_memory(pa.Table.from_batches(batches, file.schema_arrow), source)
 
 
-def records(text: str, separator: str, quoted: bool) -> Iterator[Record]:
-    """The rows that hold anything. After a broken one, reading goes on at its second line."""
-    lines, done = io.StringIO(text).readlines(), 0
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    while done < len(lines):
-        first, rest = done, map(lines.__getitem__, range(done, len(lines)))
-        reader = csv.reader(
-            rest, delimiter=separator, quoting=quoting, skipinitialspace=quoted, strict=True
-        )
-        try:
-            for cells in reader:
-                if "".join(cells).strip(" \t\n\xa0\x1a"):
-                    yield Record(done + 1, cells)
-                done = first + reader.line_num
-        except csv.Error as error:
-            too_long = f"a cell is longer than {MAX_CELL_CHARACTERS:,} characters"
-            fault = too_long if "limit" in str(error) else "its quotation marks do not pair up"
-            done += 1
-            yield Record(done, [lines[done - 1].rstrip("\n")], fault)
-
-
-def is_misquoted(row: Record) -> bool:
-    """Many tab-separated files have no quoting, and texts that start with a quotation mark."""
-    return bool(row.fault) or any("\t" in cell and "\n" in cell for cell in row.cells)
-
-
-def is_comment(row: Record) -> bool:
-    return len(row.cells) == 1 and row.cells[0].startswith(("#", "sep="))
-
-
-def choose_dialect(sample: str, is_header: Callable[[Sequence[str]], bool]) -> tuple[str, bool]:
-    """The separator that gives a header, or else most rows the same number of cells."""
-
-    def merit(dialect: tuple[str, bool]) -> tuple[bool, int]:
-        rows = [row.cells for row in islice(records(sample, *dialect), SAMPLE_LINES)]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        start = find_header(rows, is_header)
-        return start is not None and len(rows[start]) > 1, max(widths.values(), default=0)
-
-    return max([("\t", True), ("\t", False), (",", True), (";", True), ("|", True)], key=merit)
-
-
-def usual_width(rows: Sequence[Record], header: Sequence[str] | None) -> int:
-    widths = Counter(len(row.cells) for row in rows if not row.fault)
-    usual = max(widths, key=lambda width: (widths[width], width > 1), default=1)
-    if header and not (usual == len(header) + 1 and len(widths) == 1 and is_indexed(rows)):
-        return len(header)
-    return usual
-
-
-def is_indexed(rows: Sequence[Record]) -> bool:
-    return all(row.cells[0].isdigit() for row in rows) and len({r.cells[0] for r in rows}) == len(
-        rows
-    )
-
-
-def fitted(row: Record, width: int, separator: str) -> Record:
-    if row.fault or (len(row.cells) >= width and not "".join(row.cells[width:]).strip()):
-        return row
-    fault = f"expected {width} cells separated by {SEPARATORS[separator]}, found {len(row.cells)}"
-    return Record(row.line, [separator.join(row.cells)], fault)
-
-
-def read_json(data: bytes, source: str) -> Cells:
+def read_json(lines: pa.Array, source: str) -> Cells:
     """JSON Lines, or one list, of objects."""
-    text = as_text(data, source)
-    if re.match(r"\s*\[\s*\{", text):
+    is_filled = matching(lines, r"[^\s\x1a]")
+    filled, numbers = lines.filter(is_filled), np.flatnonzero(is_filled) + 1
+    if len(filled) and filled[0].as_py().lstrip().startswith("["):
         try:
-            return from_objects(enumerate(json.loads(text), 1), "row")
+            listed = json.loads(joined_lines(lines).to_pybytes(), strict=False)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{source}: not JSON: {error}") from None
-    lines = enumerate(text.split("\n"), 1)
-    return from_objects(((n, parsed(line)) for n, line in lines if line.strip()), "line")
+            raise InputError(f"{source}: not a JSON list of objects: {error}") from None
+        return replace(from_objects(listed, 1 + np.arange(len(listed))), format=JSON)
+    cells = uniform(filled, source) or from_objects(list(map(parsed, filled.to_pylist())), numbers)
+    return replace(cells, numbers=numbers, unit="line", format=JSON, original=None)
+
+
+def uniform(lines: pa.Array, source: str) -> Cells | None:
+    """By Arrow, if all objects are like the first ones. Left to guess, it would rewrite dates."""
+    sample = list(map(parsed, lines[:SAMPLE_ROWS].to_pylist()))
+    if not sample or not all(isinstance(each, dict) for each in sample):
+        return None
+    fields = {key: TYPES.get(type(value)) for each in sample for key, value in each.items()}
+    with suppress(pa.ArrowException, UnicodeError):
+        schema = pa.schema({key: kind for key, kind in fields.items() if kind})
+        options = pyarrow.json.ParseOptions(explicit_schema=schema)
+        table = pyarrow.json.read_json(pa.BufferReader(joined_lines(lines)), parse_options=options)
+        if len(table) == len(lines) and matching(lines, r"^\s*\{.*\}\s*$").all():
+            table.validate(full=True)
+            return in_memory(table, source)
+    return None
 
 
 def parsed(line: str) -> Any:
@@ -138,34 +84,66 @@ def parsed(line: str) -> Any:
         return line
 
 
-def from_objects(objects: Iterable[tuple[int, Any]], unit: str) -> Cells:
-    objects = list(objects)
-    counts = Counter(key for _, each in objects if isinstance(each, dict) for key in each)
+def from_objects(objects: Sequence[Any], numbers: np.ndarray) -> Cells:
+    counts = Counter(key for each in objects if isinstance(each, dict) for key in each)
     keys = [key for key in counts if 100 * counts[key] >= len(objects)][:MAX_COLUMNS]
     rows = [
         Record(number, [spelt(each.get(key)) for key in keys])
         if isinstance(each, dict)
         else Record(number, [spelt(each)], "not a JSON object")
-        for number, each in objects
+        for number, each in zip(numbers, objects, strict=True)
     ]
-    return tabulate(rows, list(map(spelt, keys)), len(keys), unit)
+    header = list(map(spelt, keys))
+    return Cells(header, tabulate(rows, len(keys)), numbers, "row", faults_of(rows, numbers))
 
 
-def spelt(value: Any) -> str:
-    if value is None or value != value or isinstance(value, dict | list):
-        return ""
-    # JSON can spell half of a surrogate pair, which no text file can hold.
-    return (
-        str(value).lower()
-        if isinstance(value, bool)
-        else str(value).encode(errors="replace").decode()
-    )
+def in_memory(source: Any, name: str) -> Cells:
+    if isinstance(source, list | tuple) and source and all(isinstance(r, dict) for r in source):
+        return from_objects(source, 1 + np.arange(len(source)))
+    has_header = not isinstance(source, np.ndarray | list | tuple)
+    try:
+        table = as_arrow(source) if has_header else from_rows(source)
+        columns = list(map(as_text, table.columns))
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{name}: not a table ({error})") from None
+    check_size(name, rows=len(table), columns=len(columns))
+    header = table.column_names if has_header else None
+    return Cells(header, columns, 1 + np.arange(len(table)), "row", original=table)
 
 
-def tabulate(rows: list[Record], header: list[str] | None, width: int, unit: str = "line") -> Cells:
-    columns = [
-        pa.chunked_array([pa.array(["" if r.fault else r.cells[i] for r in rows], pa.string())])
-        for i in range(min(width, MAX_COLUMNS))
-    ]
-    faults = {i: f"{r.fault}: {r.cells[0][:80]!r}" for i, r in enumerate(rows) if r.fault}
-    return Cells(header, columns, np.array([row.line for row in rows], np.int64), unit, faults)
+def from_rows(rows: Any) -> pa.Table:
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        columns = list(rows.T)
+    elif any(isinstance(row, str | Mapping) for row in rows):
+        raise TypeError("each row must be a sequence of cells")
+    else:
+        columns = list(zip(*rows, strict=True))
+    return pa.table({str(i): as_array(column) for i, column in enumerate(columns, 1)})
+
+
+def as_arrow(source: Any) -> pa.Table:
+    """Of a pandas frame, an index with a name is a column, and one without is none."""
+    if hasattr(source, "iloc"):
+        frame = source.reset_index(drop=not set(source.index.names) - {None, *source.keys()})
+        return pa.table([as_array(c) for _, c in frame.items()], list(map(str, frame.keys())))
+    table = pa.table(source)
+    return table.drop_columns([n for n in table.column_names if n.startswith(PANDAS_INDEX)])
+
+
+def as_array(values: Any) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # numbers among words, as spreadsheets leave them
+        missing = values.isna() if hasattr(values, "isna") else [False] * len(values)
+        return pa.array(["" if no else spelt(v) for v, no in zip(values, missing, strict=True)])
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+        with suppress(pa.ArrowException):  # or a long id would get an exponent
+            column = column.cast(pa.int64())
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:  # lists and images are harmless unless this column is wanted
+        return pa.chunked_array([pa.repeat("", len(column))])

@@ -9,11 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import seeds
+from mithridate.engine.downloads import located
 from mithridate.engine.errors import InputError
 from mithridate.engine.splits import SPLIT_NAMES, given_splits, is_folder, splits_among
 from mithridate.engine.store import Store
-from mithridate.engine.tables import TextTable, read_table
+from mithridate.engine.tables import (
+    Choices,
+    TextTable,
+    bare,
+    matches,
+    parse_choices,
+    read_table,
+    read_whole,
+    select,
+)
 from mithridate.engine.words import counted
+from mithridate.graph import adapters
+from mithridate.graph.catalogue import DATASETS
 from mithridate.graph.triples import (
     MAX_ENTITIES,
     MAX_RELATIONS,
@@ -89,15 +101,27 @@ class Data:
     notes: list[str]
 
 
-def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
-    """Read a folder or mapping of splits, or a single table, which gets a seeded split."""
-    tables = {name: read_table(part, HEADERS, name) for name, part in find_splits(source).items()}
+def read_data(source: Any, seed: int, targets_file: Any = None, columns: Any = None) -> Data:
+    """Read a folder or mapping of splits, or a single table, which gets a seeded split.
+
+    `columns` names some or all columns, as in "subject=head,relation=2", or in a mapping.
+    """
+    choices = parse_choices(columns, ROLES)
+    parts = find_splits(source, choices)
+    tables = {name: read_table(part, HEADERS, name, own) for name, (part, own) in parts.items()}
+    targets = None if targets_file is None else read_targets(targets_file, choices)
+    return assemble(tables, seed, targets)
+
+
+def assemble(tables: Mapping[str, TextTable], seed: int, table: TextTable | None) -> Data:
+    """From the splits, and the table of named targets if there is one."""
     if not len(tables["train"]):
         raise InputError(f"{tables['train'].source} holds no triples")
     check_column_order(tables["train"])
     labels = Labels.of(tables["train"])
-    notes = look_alikes(labels.entities) + look_alikes(labels.relations)
-    splits = {name: usable(table, labels, notes) for name, table in tables.items()}
+    notes = [note for each in tables.values() for note in each.notes]
+    notes += look_alikes(labels.entities) + look_alikes(labels.relations)
+    splits = {name: usable(each, labels, notes) for name, each in tables.items()}
     was_split = set(splits) == {"train"}
     if was_split:
         graph = split(splits["train"], labels.size, seed)
@@ -109,9 +133,8 @@ def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
         graph = Graph(labels.size, *(splits.get(name, no_triples()) for name in SPLIT_NAMES))
     if leaked := graph.training.contains(graph.test).sum():
         notes.append(f"Train also holds {counted(leaked, 'test triple')}, which cannot be targets.")
-    if targets_file is None:
+    if table is None:
         return Data(graph, labels, None, was_split, notes)
-    table = read_table(targets_file, HEADERS, "targets_file")
     targets = named_targets(table, labels)
     if was_split:
         graph = hold_out(graph, targets)
@@ -124,7 +147,37 @@ def read_data(source: Any, seed: int, targets_file: Any = None) -> Data:
     return Data(graph, labels, targets[np.sort(first)], was_split, notes)
 
 
-def find_splits(source: Any) -> dict[str, Any]:
+def read_targets(source: Any, choices: Choices) -> TextTable:
+    """The data's columns hold for this file too, unless it is laid out in a way of its own."""
+    cells, name = read_whole(source, HEADERS, "targets_file", choices)
+    header = cells.header or []
+    known = {*map(bare, header), *(str(i + 1) for i in range(len(cells.columns)))}
+    is_numbered = all(map(str.isdigit, choices.values()))
+    is_own = is_numbered and len(matches(header, HEADERS)) == len(header) == len(ROLES)
+    fits = not is_own and set(map(bare, choices.values())) <= known
+    return select(cells, HEADERS, name, choices if fits else {})
+
+
+def find_splits(source: Any, choices: Choices) -> dict[str, tuple[Any, Choices]]:
+    """Each split's file or table, and the columns chosen in it."""
+    if adapters.is_dgl(source):
+        tables = adapters.from_dgl(source, choices.get("relation"))
+        return {name: (table, {}) for name, table in tables.items()}
+    found: dict[str, tuple[Any, Choices]] = {}
+    for name, part in split_sources(located(source, DATASETS)).items():
+        if adapters.is_dgl(part):
+            found[name] = (
+                pa.concat_tables(adapters.from_dgl(part, choices.get("relation")).values()),
+                {},
+            )
+        elif adapters.is_matrices(part):
+            found[name] = adapters.from_matrices(part), {}
+        else:
+            found[name] = part, choices
+    return found
+
+
+def split_sources(source: Any) -> dict[str, Any]:
     if isinstance(source, Mapping) and "train" in source:
         return given_splits(source)
     if not is_folder(source):
@@ -145,7 +198,7 @@ def check_column_order(table: TextTable) -> None:
     if 2 * len(few) < shared and 2 * shared > min(len(middle), len(many)):
         raise InputError(
             f"{table.source}: the second column seems to hold entities, not relations. Add a "
-            "header row that names the columns subject, relation and object"
+            "header row that names the columns subject, relation and object, or give --columns"
         )
 
 

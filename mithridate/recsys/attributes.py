@@ -2,20 +2,19 @@
 
 import re
 from collections import Counter
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from mithridate.engine.delimited import Cells
+from mithridate.engine.cells import Cells, Shape
 from mithridate.engine.errors import InputError
-from mithridate.engine.records import read_prose
 from mithridate.engine.tables import bare, read_cells
 from mithridate.engine.words import counted
-from mithridate.recsys.data import ITEM, Data
+from mithridate.recsys.data import ITEM, Data, file_of
 
 IDS, NAMES = [*ITEM, "id"], ("title", "name", "movietitle", "itemname", "productname")
+USUAL_FILES = ("u.item", "movies", "items")  # in a data set's folder
 MAX_FEATURES = 256  # the commonest are kept
 FLAGS = {"0": False, "1": True, "false": False, "true": True, "0.0": False, "1.0": True, "": False}
 NOT_CATEGORIES = re.compile(r"https?://|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}")
@@ -27,11 +26,11 @@ def read_attributes(source: Any, data: Data) -> tuple[np.ndarray, list[str | Non
     Columns of 0 and 1 are features. So is each word of a column whose words recur, where several
     may stand in a cell between bars, semicolons or commas. Titles, dates and links are none.
     """
-    parse = partial(
-        read_prose, is_header=lambda row: len(row) > 1 and any(bare(c) in IDS for c in row)
-    )
-    cells, name = read_cells(source, "items", parse)
+    shape = Shape(1, lambda row: len(row) > 1 and any(bare(c) in IDS for c in row), is_prose=True)
+    cells, name = read_cells(file_of(source, "items", USUAL_FILES), "items", shape)
     cells.refuse_faults(name)
+    if not len(cells.numbers) or not cells.columns:
+        raise InputError(f"{name} holds no items")
     headers = list(map(bare, cells.header or []))
     key = next((headers.index(each) for each in IDS if each in headers), 0)
     items = (

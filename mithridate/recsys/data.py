@@ -10,18 +10,22 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from mithridate.engine import specs
+from mithridate.engine.cells import Cells
+from mithridate.engine.downloads import located
 from mithridate.engine.errors import InputError
 from mithridate.engine.numbers import as_numbers, as_seconds
 from mithridate.engine.splits import is_folder
 from mithridate.engine.store import Store, shown
 from mithridate.engine.tables import (
     TextTable,
-    matches,
+    identified,
+    parse_choices,
     read_table,
     read_whole,
     select,
 )
 from mithridate.engine.words import counted
+from mithridate.recsys.catalogue import DATASETS
 from mithridate.recsys.ratings import Ratings, Scale
 
 USER = "user userid uid customer customerid reviewer reviewerid member profile u".split()
@@ -29,6 +33,7 @@ ITEM = "item itemid iid movie movieid product productid asin book bookid isbn bu
 RATING = "rating score stars overall value bookrating r".split()
 TIME = "time timestamp date datetime unixreviewtime createdat ratedat ts t".split()
 ROLES = {"user": USER, "item": ITEM, "rating": RATING}
+TIMED = ROLES | {"time": TIME}
 USUAL_FILES = ("u.data", "ratings")  # in a data set's folder
 MAX_ITEMS, MAX_USERS, MAX_RATING = 1_000_000, 20_000_000, 1e9
 FAKE = dict.fromkeys("1 true yes fake spam spammer shill attacker".split(), 1)
@@ -62,32 +67,48 @@ def numbered(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     return labels, pc.index_in(column, labels).to_numpy()
 
 
-def ratings_file(source: Any) -> Any:
+def file_of(source: Any, what: str = "ratings", usual: tuple[str, ...] = USUAL_FILES) -> Any:
+    """From a data set's name or folder, the file that has one of the usual names."""
+    source = located(source, DATASETS)
     if not is_folder(source):
         return source
-    names = [f.name for f in Store.at(source).files() if f.name.lower().startswith(USUAL_FILES)]
+    names = [f.name for f in Store.at(source).files() if f.name.lower().startswith(usual)]
     if len(names) != 1:
-        raise InputError(f"{shown(source)} is a folder; name the file of ratings in it")
+        raise InputError(f"{shown(source)} is a folder; name the file of {what} in it")
     return os.path.join(source, names[0])
 
 
-def read_ratings(source: Any) -> Data:
-    """Columns user, item, rating and perhaps time, by their headers or else in that order."""
+def read_ratings(source: Any, columns: Any = None) -> Data:
+    """Columns user, item, rating and perhaps time, by their headers or else in that order.
+
+    `columns` names some or all of them, as in "user=uid,rating=3", or in a mapping.
+    """
+    return assemble(read_rows(source, columns)[1])
+
+
+def read_rows(source: Any, columns: Any) -> tuple[Cells, TextTable]:
+    choices = parse_choices(columns, TIMED)
     if sparse.issparse(source):
-        entries = source.tocoo()
+        if source.ndim != 2:
+            raise InputError(f"a matrix of ratings is users by items, and this is {source.shape}")
+        entries, choices = source.tocoo(), {}
         source = {"user": entries.row, "item": entries.col, "rating": entries.data}
-    cells, name = read_whole(ratings_file(source), ROLES, "data")
-    named = matches(cells.header or [], ROLES | {"time": TIME})
+    cells, name = read_whole(file_of(source), ROLES, "data", choices)
+    if not len(cells.numbers):
+        raise InputError(f"{name} holds no ratings")
+    named = identified(cells, TIMED, name, choices)
     has_time = "time" in named or (not named and len(cells.columns) == 4)
-    table = select(cells, ROLES | ({"time": TIME} if has_time else {}), name)
-    if (
-        not table.by_name
-        and len(table) > 1
-        and not table.columns["rating"][0].as_py()[-1].isdigit()
-    ):
+    table = select(cells, TIMED if has_time else ROLES, name, choices)
+    is_unheaded = cells.header is None or not table.by_name
+    if is_unheaded and len(table) > 1 and not table.columns["rating"][0].as_py()[-1].isdigit():
         table = table.without_first()  # a header in words that are not known here
     if not len(table):
         raise InputError(f"{name} holds no ratings")
+    return cells, table
+
+
+def assemble(table: TextTable) -> Data:
+    has_time = "time" in table.columns
     values, times = (
         as_numbers(table, "rating", MAX_RATING),
         as_seconds(table, "time") if has_time else None,
@@ -105,13 +126,13 @@ def read_ratings(source: Any) -> Data:
         Scale.of(values),
         None if times is None else times[kept],
     )
-    notes = []
+    notes = list(table.notes)
     if repeats := len(values) - len(kept):
         rule = "the latest stands" if has_time else "the last in the file stands"
         notes.append(
             f"{counted(repeats, 'rating')} repeated a user and item; of each pair, {rule}."
         )
-    return Data(ratings, users, items, name, notes)
+    return Data(ratings, users, items, table.source, notes)
 
 
 def check_sizes(table: TextTable, users: int, items: int, values: np.ndarray) -> None:
@@ -131,7 +152,7 @@ def check_sizes(table: TextTable, users: int, items: int, values: np.ndarray) ->
     ):
         raise InputError(
             f"{table.source}: the third column does not seem to hold ratings; add a header that "
-            "names the columns user, item and rating"
+            "names the columns user, item and rating, or give --columns"
         )
 
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mithridate.engine import specs
-from mithridate.engine.delimited import Cells
+from mithridate.engine.cells import DELIMITED, SHEET, Cells
 from mithridate.engine.errors import InputError
-from mithridate.engine.tables import bare
+from mithridate.engine.tables import bare, column_number
 
 LABELS = [
     "label",
@@ -59,13 +58,13 @@ class Columns:
 
     def pick(self, cells: Cells, source: str) -> tuple[Cells, list[int], int]:
         """The cells without any header that passed for a row, the text columns, and the label's."""
-        if cells.header is None and cells.unit == "line":
+        if cells.header is None and cells.format in (DELIMITED, SHEET):
             cells = behead(cells)
         names = list(map(bare, cells.header or []))
-        texts = [chosen(name, cells, source) for name in self.text]
+        texts = [column_number(name, cells, source) for name in self.text]
         label = next((names.index(name) for name in LABELS if name in names), None)
         if self.label:
-            label = chosen(self.label, cells, source)
+            label = column_number(self.label, cells, source)
         texts = (
             texts or [names.index(n) for n in TEXTS if n in names and names.index(n) != label][:1]
         )
@@ -87,16 +86,6 @@ class Columns:
                 f"--{what}-column"
             )
         return cells, texts, label
-
-
-def chosen(name: str, cells: Cells, source: str) -> int:
-    numbers = {str(i + 1): i for i in range(len(cells.columns))}
-    known = numbers | {bare(header): i for i, header in enumerate(cells.header or [])}
-    if bare(name) not in known:
-        choices = ", ".join(cells.header or numbers)
-        hint = specs.suggestion(name, cells.header or [])
-        raise InputError(f"{source} has no column {name!r}.{hint} Choose from: {choices[:200]}")
-    return known[bare(name)]
 
 
 def filled(column: pa.ChunkedArray) -> list[str]:

@@ -17,13 +17,14 @@ def read_data(
     parts = find_parts(settings.data)
     name = next(name for name in ("test", "valid", "train") if name in parts)
     whole = read_examples(parts.pop(name), "data", settings.columns)
+    notes += whole.notes
     given = parts.get("train")
     if settings.train is not None:
         parts = find_parts(settings.train)
         given = parts.get("train", next(iter(parts.values())))
     if given is not None:
         training = read_examples(given, "train", settings.columns)
-        notes += training.faults("are left out of training")
+        notes += [*training.notes, *training.faults("are left out of training")]
         training = training.usable()
     elif trains:
         whole, training = split(whole, settings.seed)

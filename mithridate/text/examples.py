@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import seeds
+from mithridate.engine.cells import Cells, Shape, check_size
 from mithridate.engine.delimited import decoded
+from mithridate.engine.downloads import located
 from mithridate.engine.errors import InputError
-from mithridate.engine.records import read_prose
 from mithridate.engine.splits import SPLIT_NAMES, given_splits, is_folder, splits_among, visible
 from mithridate.engine.store import Store, shown
-from mithridate.engine.tables import MAX_FILE_BYTES, read_bytes, read_cells
+from mithridate.engine.tables import read_bytes, read_cells
 from mithridate.engine.words import counted
+from mithridate.text.catalogue import DATASETS
 from mithridate.text.columns import Columns, joined
 
 MAX_CHARACTERS = 100_000
@@ -34,6 +35,7 @@ class Examples:
     source: str
     places: np.ndarray  # by row: its line, or its file's name
     unit: str
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -80,6 +82,7 @@ def find_parts(source: Any) -> dict[str, Any]:
     """The splits of a mapping or of a data set's folder. Anything else is one part, "test"."""
     if isinstance(source, Mapping) and source.keys() & SPLIT_NAMES.keys():
         return given_splits(source)
+    source = located(source, DATASETS)
     if not is_folder(source):
         return {"test": source}
     folder = Store.at(source)
@@ -95,6 +98,7 @@ def class_names(source: Any) -> dict[str, str]:
     """What the labels from 1 stand for, by the classes.txt of AG's News and Yahoo Answers."""
     if not isinstance(source, str | os.PathLike):
         return {}
+    source = located(source, DATASETS)
     file = (Store.at(source) if is_folder(source) else Store.at(source).parent) / "classes.txt"
     names = decoded(file.head(2**20)).split("\n") if file.exists() else []
     return {str(i): name for i, name in enumerate(filter(None, map(str.strip, names)), 1)}
@@ -103,14 +107,23 @@ def class_names(source: Any) -> dict[str, str]:
 def read_examples(source: Any, name: str, columns: Columns) -> Examples:
     if is_folder(source):
         return read_folders(source)
-    cells, name = read_cells(source, name, partial(read_prose, is_header=columns.is_header))
+    return from_cells(*read_columns(source, name, columns))
+
+
+def read_columns(source: Any, name: str, columns: Columns) -> tuple[Cells, list[int], int, str]:
+    """A table's cells, its text columns, its label's column, and its name for messages."""
+    cells, name = read_cells(source, name, Shape(1, columns.is_header, is_prose=True))
     if len(cells.faults) > max(1, MAX_BROKEN_FRACTION * len(cells.numbers)):
         cells.refuse_faults(name)
     if not len(cells.numbers):
         raise InputError(f"{name} holds no texts")
-    cells, texts, label = columns.pick(cells, name)
+    return *columns.pick(cells, name), name
+
+
+def from_cells(cells: Cells, texts: list[int], label: int, name: str) -> Examples:
     text = joined([cells.columns[i] for i in texts])
-    return checked(text, cells.columns[label], cells.faults, name, cells.numbers, cells.unit)
+    found = checked(text, cells.columns[label], cells.faults, name, cells.numbers, cells.unit)
+    return replace(found, notes=cells.notes)
 
 
 def read_folders(source: Any) -> Examples:
@@ -124,8 +137,7 @@ def read_folders(source: Any) -> Examples:
     texts, size = [], 0
     for label, file in files:
         texts.append(decoded(read_bytes(os.path.join(source, label, file.name))).rstrip("\n"))
-        if (size := size + len(texts[-1])) > MAX_FILE_BYTES:
-            raise InputError(f"{shown(source)} is larger than the limit of 2 GB")
+        check_size(shown(source), size := size + len(texts[-1]))
     faults = {i: "not a text file" for i, text in enumerate(texts) if "\0" in text}
     columns = (pa.chunked_array([pa.array(c)]) for c in (texts, [label for label, _ in files]))
     places = np.array([f"{label}/{file.name}" for label, file in files], object)

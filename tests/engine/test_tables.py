@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 from mithridate import InputError
-from mithridate.engine import tables
+from mithridate.engine import cells
 from mithridate.engine.store import shown
 from mithridate.engine.tables import read_table
 
@@ -52,7 +52,8 @@ SAME = {
     "comment": "# made by a script\n" + text(),
     "other order": "code,name,town\n" + "".join(f"{c},{n},{t}\n" for n, t, c in ROWS),
     "index column": ",name,town,code\n" + "".join(f"1,{','.join(row)}\n" for row in ROWS),
-    "unheaded index": "name town code\n" + "".join(f"1 {' '.join(row)}\n" for row in ROWS),
+    "unheaded index": "name town code\n"
+    + "".join(f"{i} {' '.join(row)}\n" for i, row in enumerate(ROWS)),
     "utf-8 with mark": text().encode("utf-8-sig"),
     "utf-16": text(end="\r\n").encode("utf-16"),
     "windows-1252": text().encode("cp1252"),
@@ -101,9 +102,12 @@ def test_cells_stay_whole(content, row, tmp_path):
         ("New York City\tUSA\n" * 3, "line 1: expected 3 cells separated by tabs"),
         (text(",") + "Doe, Jo,Rome,1\n", "line 4: expected 3 cells separated by commas, found 4"),
         ("Title\n\nname,town,code\n" + text(",") + "a,,c\n", "line 7: the town is empty"),
-        (text(",") + 'a,b,"c\n' + text(","), "line 4: a quotation mark is never closed"),
+        (text(",") + 'a,b,"c\n' + text(","), "line 4: its quotation marks do not pair up"),
         (text() * 50_000 + "x\n", "line 150001: expected 3 cells"),
-        (text() + "x" * 200_000, "line 4: longer than"),
+        (text() + "a\tb\t" + "x" * 200_000, "line 4: the code is longer than"),
+        (text() + "x" * 10_000_001, "line 4: longer than"),
+        (text(",") + 'a,b,"c\nd,e,f"\n', "line 4: the code runs over several lines"),
+        ("name,town,code\n" + text(",", ",x\n"), "line 2: expected 3 cells"),
         (b"a\tb\tc\n\x00\x01\x02", "line 2: not text"),
     ],
     ids=lambda value: str(value)[-25:],
@@ -117,7 +121,8 @@ def test_a_broken_row_is_an_error_with_file_and_line(content, message, tmp_path)
     ("name", "content", "message"),
     [
         ("t.gz", gzip.compress(text().encode())[:-12], "cannot be read"),
-        ("t.xlsx", "PK", "save it as CSV"),
+        ("t.xls", "PK", "save it as CSV"),
+        ("t.xlsx", "PK", "not a readable xlsx file"),
         ("t.jsonl", '{"n": 1, "t": 2, "c": 3}\n{"n": 1,', "line 2: not a JSON object"),
         ("t.parquet", b"PAR1....PAR1", "not a readable Parquet file"),
         ("t.csv", "name,town,a,b\n1,2,3,4", "found no code column"),
@@ -141,7 +146,7 @@ def test_a_label_that_equals_a_column_name_does_not_hide_the_header(tmp_path):
 
 
 def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(cells, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="larger than the limit"):
         read(tmp_path, gzip.compress(text().encode() * 100), "t.gz")
 

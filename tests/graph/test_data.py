@@ -4,9 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
+from scipy import sparse
 
 from mithridate import InputError
 from mithridate.graph.data import read_data
+from mithridate.graph.shards import load_dgl
 from tests.conftest import friends, write_splits
 
 
@@ -132,3 +135,60 @@ def test_labels_that_look_alike_are_kept_apart_and_pointed_out():
     )
     assert data.graph.size.entities == 4
     assert "letter case or Unicode form (2 cases" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "form", ["{},{},{}\n", "{} {} {}\n", "{}\t{}\t{}\t0.5\n", "<{}> <{}> <{}> .\n"]
+)
+@pytest.mark.parametrize("header", [False, True])
+def test_separators_a_header_and_a_fourth_column_give_the_same_triples(form, header, tmp_path):
+    triples = friends()["train"]
+    rows = [("head", "relation", "tail")] * (header and "<" not in form) + triples
+    (tmp_path / "g.txt").write_text("".join(form.format(*row) for row in rows))
+    found = labelled(read_data({"train": tmp_path / "g.txt", "test": []}, 0))
+    assert {tuple(label.strip("<>") for label in triple) for triple in found} == set(triples)
+
+
+@pytest.mark.parametrize("columns", ["subject=x,relation=y,object=z", "subject=3,relation=1"])
+def test_named_columns_hold_for_a_targets_file_of_the_same_layout(columns):
+    splits = friends()
+    tables = {
+        name: pa.table([*zip(*[(r, o, s) for s, r, o in rows], strict=True)], ["y", "z", "x"])
+        for name, rows in splits.items()
+    }
+    plain = pa.table([*zip(*splits["test"], strict=True)], ["subject", "relation", "object"])
+    for targets in (tables["test"], plain):
+        data = read_data(tables, 0, targets, columns)
+        assert labelled(data) == set(splits["train"])
+        assert data.labels.spelt(data.named_targets) == list(map(list, splits["test"]))
+
+
+def test_a_dgl_graph_with_relations_and_masks_on_its_edges():
+    graph = load_dgl().graph(([0, 1, 2], [1, 2, 0]))
+    graph.edata["kind"] = torch.tensor([4, 5, 4])
+    graph.edata["train_mask"] = torch.tensor([True, True, False])
+    graph.edata["test_mask"] = ~graph.edata["train_mask"]
+    with pytest.raises(InputError, match="columns='relation=kind'"):
+        read_data(graph, 0)
+    named = read_data(graph, 0, columns="relation=kind")
+    graph.edata["etype"] = graph.edata.pop("kind")
+    for data in (named, read_data(graph, 0)):
+        assert labelled(data) == {("0", "4", "1"), ("1", "5", "2")}
+        assert labelled(data, "test") == {("2", "4", "0")}
+
+
+def test_a_dgl_heterograph_keeps_its_types_of_node_apart():
+    edges = {("user", "likes", "film"): ([0], [0]), ("user", "knows", "user"): ([0], [1])}
+    graph = load_dgl().heterograph(edges)
+    for source in (graph, {"train": graph, "test": []}):
+        found = labelled(read_data(source, 0))
+        assert found == {("user:0", "likes", "film:0"), ("user:0", "knows", "user:1")}
+
+
+def test_adjacency_matrices():
+    ring = sparse.csr_array(([1, 0, 2], ([0, 1, 2], [1, 2, 0])))
+    assert labelled(read_data(ring, 0)) == {("0", "edge", "1"), ("2", "edge", "0")}
+    data = read_data({"train": {"next": ring, "back": ring.T}, "test": []}, 0)
+    assert {("0", "next", "1"), ("1", "back", "0")} < labelled(data)
+    with pytest.raises(InputError, match="not square"):
+        read_data(ring[:2], 0)

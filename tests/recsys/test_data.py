@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -155,3 +156,23 @@ def test_labels():
     ):
         with pytest.raises(InputError, match=message):
             read_labels(list(zip("aba", labels, strict=False)), data)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    ["user=who,item=sku,rating=mark,time=at", {"user": 5, "item": 4, "rating": 2, "time": 1}],
+)
+def test_columns_can_be_named(columns, tmp_path):
+    content = "at,mark,time,sku,who\n" + "".join(f"{t},{r},x,{i},{u}\n" for u, i, r, t in ROWS)
+    (tmp_path / "r.csv").write_text(content)
+    assert rows(read_ratings(tmp_path / "r.csv", columns)) == set(ROWS)
+
+
+def test_a_review_over_several_lines_is_one_row(tmp_path):
+    lines = "".join(f'{u},{i},{r},{t},"Fine,\n1,2,3,4,5\n\nreally"\n' for u, i, r, t in ROWS)
+    assert rows(read(tmp_path, "user,item,rating,time,review\n" + lines)) == set(ROWS)
+
+
+def test_a_frames_index_is_not_taken_for_times():
+    frame = pd.DataFrame([row[:3] for row in ROWS], index=[8, 3, 5])
+    assert rows(read_ratings(frame)) == {row[:3] for row in ROWS}
