@@ -24,9 +24,7 @@ services:
     <<: *node
     build: {context: .., dockerfile: deploy/Dockerfile}
     # Docker forwards the published port to the container's own address, hence 0.0.0.0.
-    command: >-
-      ray start --block --head --port=6379 --num-cpus=0 --dashboard-host=0.0.0.0
-      --ray-client-server-port=0
+    command: ray start --block --head --port=6379 --num-cpus=0 --dashboard-host=0.0.0.0
     ports: ["127.0.0.1:8265:8265"]
     healthcheck:
       test: [CMD, ray, health-check, --address, "head:6379"]

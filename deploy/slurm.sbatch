@@ -17,21 +17,34 @@ export RAY_AUTH_TOKEN=${RAY_AUTH_TOKEN:?no token could be made} RAY_AUTH_MODE=to
 export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled
 
 scratch=$(mktemp -d /tmp/mith.XXXXXX)  # short, because Ray puts sockets in it
-started=()
-# `ray stop` would end the user's other jobs on these nodes too.
-trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+head='' workers='' waiter=''
+# By id, as `ray stop` would end the user's other jobs on these nodes. Workers need the head to go.
+finish() {
+    for process in $waiter $workers $head; do
+        kill "$process" 2>/dev/null || true
+        wait "$process" || true
+    done
+    rm -rf "$scratch"
+}
+trap finish EXIT
 
-# Nodes may be shared, so no port is fixed.
+check_alive() {
+    kill -0 "$1" 2>/dev/null || { echo "Ray's $2 did not start." >&2; exit 1; }
+}
+
+# Nodes may be shared, so Ray's usual ports may be taken.
 node=(ray start --block --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
+client_port=$((20000 + SLURM_JOB_ID % 10000))  # Ray cannot pick this one itself
 
 # The head does no work, so it can have another HOME. Finding this file there keeps it from asking
 # cloud metadata addresses where it runs.
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
 HOME=$scratch "${node[@]}" --head --port=0 --temp-dir="$scratch" --num-cpus=0 --num-gpus=0 \
-    --object-store-memory=200000000 --include-dashboard=false --ray-client-server-port=0 >&2 &
-started+=($!)
+    --object-store-memory=200000000 --include-dashboard=false \
+    --ray-client-server-port="$client_port" >&2 &
+head=$!
 until [[ -s $scratch/ray_current_cluster ]]; do
-    kill -0 "${started[0]}" 2>/dev/null || { echo "Ray's head did not start." >&2; exit 1; }
+    check_alive "$head" head
     sleep 1
 done
 address=$(<"$scratch/ray_current_cluster")
@@ -40,10 +53,10 @@ address=$(<"$scratch/ray_current_cluster")
 srun --export=ALL --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
     "${node[@]}" --address="$address" --num-cpus="$SLURM_CPUS_PER_TASK" \
     --object-store-memory="${OBJECT_STORE_BYTES:-2000000000}" >&2 &
-started+=($!)
+workers=$!
 
 # A run plans for the nodes that it finds at its start.
-python - "$address" "$SLURM_JOB_NUM_NODES" <<'PYTHON'
+python - "$address" "$SLURM_JOB_NUM_NODES" <<'PYTHON' &
 import sys
 import time
 
@@ -56,5 +69,12 @@ while (joined := sum(node["Alive"] for node in ray.nodes()) - 1) < workers:
         sys.exit(f"Only {joined} of {workers} nodes joined Ray in five minutes.")
     time.sleep(1)
 PYTHON
+waiter=$!
+while kill -0 "$waiter" 2>/dev/null; do
+    check_alive "$workers" workers
+    sleep 1
+done
+wait "$waiter"
+waiter=''
 
 python -m mithridate run "$@" --address "$address"

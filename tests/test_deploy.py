@@ -136,6 +136,7 @@ def test_slurm_gives_every_process_a_private_token_and_ends_them(tmp_path):
         "REAL_PYTHON": sys.executable,
         "RAY_AUTH_MODE": "disabled",
         "SLURM_CPUS_PER_TASK": "2",
+        "SLURM_JOB_ID": "7",
         "SLURM_JOB_NUM_NODES": "2",
     }
     command = ["bash", DEPLOY / "slurm.sbatch", "my job.toml"]

@@ -26,7 +26,6 @@ spec:
       serviceType: ClusterIP
       rayStartParams:
         num-cpus: "0"  # the head runs drivers, and leaves the work to the workers
-        ray-client-server-port: "0"  # off
       template:
         spec:
           automountServiceAccountToken: false
