@@ -1,9 +1,9 @@
-"""Line charts, laid out for `templates/chart.html`."""
+"""Line charts and plots of intervals, laid out for `templates/parts.html`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 COLOURS = ("#3b7dd8", "#e39b1b", "#d6453d", "#2a9d74", "#9467bd", "#8c6d5a", "#d864b0", "#7f8894")
 Point = tuple[float, float, float | None, float | None]  # x, y, and the ends of y's interval
@@ -55,6 +55,63 @@ def chart(
         [(x(tick), x_label(tick)) for tick in x_ticks],
         [(y(tick), f"{tick:z,.10g}") for tick in y_ticks],
     )
+
+
+class Bar(NamedTuple):
+    """One estimate in a plot of intervals."""
+
+    label: str
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    tone: str = "plain"  # or harm, or help
+    series: int | None = None  # picks a colour in place of the tone's
+    tag: str = ""  # names the series
+
+    @classmethod
+    def of(cls, label: str, row: Mapping[str, Any], key: str) -> "Bar":
+        return cls(label, row[key], row.get(f"{key}_low"), row.get(f"{key}_high"))
+
+    def toned(self, tone: str, sign: int = 1) -> "Bar":
+        """In that tone only if the whole interval is on this side of zero."""
+        is_clear = all(end is not None and sign * end > 0 for end in (self.low, self.high))
+        return self._replace(tone=tone) if is_clear else self
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """All places are in per cent of the width, so that the text keeps its size on any screen."""
+
+    title: str
+    bars: Sequence[Bar]
+    place: Callable[[float], float]
+    ticks: list[tuple[float, str]]
+    form: str
+
+    def spell(self, value: float) -> str:
+        return format(value, self.form)
+
+    colour = staticmethod(Chart.colour)
+
+
+def intervals(
+    bars: Sequence[Bar], title: str, takes_in: Sequence[float] = (0,), form: str = "z,.3f"
+) -> Intervals:
+    values = [v for bar in bars for v in (bar.value, bar.low, bar.high) if v is not None]
+    low, high = min([*takes_in, *values]), max([*takes_in, *values])
+    high += low == high
+
+    def place(value: float) -> float:
+        return round(100 * (value - low) / (high - low), 1)
+
+    # The ends are the figures' own: a round tick below a slightly negative bound wastes a third.
+    ticks = [tick for tick in axis([low, high], 0, 1)[1] if 0 <= place(tick) <= 100]
+    label = percent if form.endswith("%") else "{:z,.10g}".format
+    return Intervals(title, bars, place, [(place(tick), label(tick)) for tick in ticks], form)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:z.6g}%"
 
 
 def axis(

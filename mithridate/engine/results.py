@@ -1,19 +1,22 @@
 """What a finished run leaves in its folder, and reading it back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mithridate.engine.datasets import Dataset
 from mithridate.engine.errors import InputError
 from mithridate.engine.spool import Spool
-from mithridate.engine.store import Location, Store
+from mithridate.engine.store import Location, Store, shown
 
 FORMAT_VERSION = 1
 RECORD, SUMMARY, REPORT, STEPS = "run.json", "summary.json", "report.html", "steps"
 TABLES = ("edits", "outcomes", "additions")
+NONE, CONTROL = "none", "control"  # in rows: no defence, and no attack
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +41,12 @@ class Result:
     def __repr__(self) -> str:
         return f"Result(out={self.out!r}, rows={self.rows!r})"
 
+    def _repr_html_(self) -> str:
+        # Only the package above knows the domains, and so what the results mean.
+        from mithridate.reports import notebook_html
+
+        return notebook_html(self)
+
     def save(self, folder: Store, report: str, spools: Mapping[str, Spool]) -> None:
         """Replace the folder's results. The record says `finished` only when all are in place."""
         (folder / RECORD).write_json(self.record | {"status": "running"})
@@ -54,12 +63,41 @@ class Result:
     @classmethod
     def load(cls, out: Location) -> "Result":
         folder = Store.at(out)
-        record = read_record(folder)
-        if record is None or record["status"] != "finished":
-            raise InputError(f"{folder} holds no finished run")
-        datasets = {name: Dataset(folder / name) for name in TABLES}
-        tables = {name: data.table() for name, data in datasets.items() if data.is_complete()}
-        return cls(record, (folder / SUMMARY).read_json(), **tables, out=str(folder))
+        try:
+            record = read_record(folder) if (folder / RECORD).exists() else None
+            if record is None or record["status"] != "finished":
+                raise InputError(f"{shown(out)} holds no finished run{hint(folder, record)}")
+            datasets = {name: Dataset(folder / name) for name in TABLES}
+            tables = {name: data.table() for name, data in datasets.items() if data.folder.exists()}
+            return cls(record, (folder / SUMMARY).read_json(), **tables, out=str(folder))
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
+            raise InputError(f"cannot read the run in {shown(out)}: {error}") from None
+
+
+def hint(folder: Store, record: Row | None) -> str:
+    if record is not None:
+        return f": its status is {record['status']}. Repeat its command to resume it"
+    if not folder.is_folder():
+        return ": there is no such folder"
+    inner = [each.name for each in folder.folders() if (each / RECORD).exists()]
+    return f"; name some of the runs inside it: {', '.join(inner)}" if inner else ""
+
+
+def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+    found: dict[Any, list[Row]] = {}
+    for row in rows:
+        found.setdefault(row[key], []).append(row)
+    return found
+
+
+def matching(table: pa.Table, wanted: Row) -> Iterator[pa.RecordBatch]:
+    """The rows with these values, a batch at a time, as the table may be larger than memory."""
+    for batch in table.to_batches(16_384):
+        for key, value in wanted.items():
+            batch = batch.filter(pc.equal(batch[key], value))
+        yield batch
 
 
 def read_record(folder: Store) -> dict[str, Any] | None:

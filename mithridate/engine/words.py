@@ -1,5 +1,6 @@
 """Numbers and users' text, as messages and reports show them."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
@@ -15,6 +16,16 @@ def figure(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:z.3f}" if abs(value) < 100 else f"{value:,.1f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def bounded(row: Mapping[str, Any], key: str) -> str:
+    """A row's figure, with its interval if it has one."""
+    ends = [row.get(f"{key}_{end}") for end in ("low", "high")]
+    return figure(row[key]) + ("" if None in ends else f" ({', '.join(map(figure, ends))})")
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def printable(text: str) -> str:

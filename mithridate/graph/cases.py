@@ -15,10 +15,10 @@ from mithridate.graph.own_trainer import SIDES
 from mithridate.graph.pipeline import Pipeline
 from mithridate.graph.ranking import mrr
 from mithridate.graph.tasks import Trial
-from mithridate.graph.triples import triples_of
+from mithridate.graph.triples import ENDS, Graph, triples_of
 
 NAMED = 25  # cases in the summary, or all the isolated ones if they are more
-SHOWN_EDITS = 5
+SHOWN_EDITS, SHOWN_NEIGHBOURS = 5, 3  # the latter for each end of the target
 SUFFICIENT = 0.5  # of the damage under all targets' edits
 
 
@@ -70,20 +70,38 @@ def isolate(
 
 
 def describe(
-    case: Case, outcomes: Mapping[Arm, Outcome], alone: dict[str, Any] | None
+    case: Case, outcomes: Mapping[Arm, Outcome], graph: Graph, alone: dict[str, Any] | None
 ) -> dict[str, Any]:
     attempt = outcomes[case.arm].attempt
     edits = attempt.edits.filter(pc.field("target") == case.target)
+    target = attempt.targets[case.target]
     medians = np.median(
         [outcomes[arm].ranks()[case.target] for arm in (case.arm.control, case.arm)], axis=1
     )
     return {
         **{name: getattr(case.arm, name) for name in ("model", "attack", "surrogate")},
-        "target": attempt.labels.spelt(attempt.targets[case.target, None])[0],
+        "target": attempt.labels.spelt(target[None])[0],
         "action": edits["action"][0].as_py(),
         "edits": len(edits),
         "triples": attempt.labels.spelt(triples_of(edits[:SHOWN_EDITS])),
+        "neighbours": attempt.labels.spelt(neighbours(graph, target, triples_of(edits))),
+        "degrees": graph.degrees[target[ENDS]].tolist(),
         **{f"{side}_ranks": ranks.tolist() for side, ranks in zip(SIDES, medians.T, strict=True)},
         "damage": case.damage,
         "alone": alone,
     }
+
+
+def neighbours(graph: Graph, target: np.ndarray, edited: np.ndarray) -> np.ndarray:
+    """A few unedited training triples at each end of the target, for the report to draw.
+
+    Those that join the two ends come first, and then one of each relation.
+    """
+    chosen, left_out = [], graph.size.keys(np.vstack([edited, target]))
+    for end in target[ENDS]:
+        own = graph.train[(graph.train[:, 0] == end) | (graph.train[:, 2] == end)]
+        own = own[~np.isin(graph.size.keys(own), left_out)]
+        joins = np.isin(own[:, ENDS], target[ENDS]).all(1)
+        is_first = np.isin(np.arange(len(own)), np.unique(own[:, 1], return_index=True)[1])
+        chosen.append(own[np.lexsort([~is_first, ~joins])[:SHOWN_NEIGHBOURS]])
+    return graph.size.distinct(np.vstack(chosen))

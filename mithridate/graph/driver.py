@@ -60,7 +60,7 @@ def execute(settings: Settings, run: Run) -> Result:
         rows, table = summary_rows(outcomes), pa.concat_tables(o.table() for o in outcomes.values())
         worst = cases.most_harmed(outcomes, max(cases.NAMED, settings.isolate))
         alone = cases.isolate(worst[: settings.isolate], trials, pipeline, settings.retrains)
-        named = [cases.describe(case, outcomes, alone.get(case)) for case in worst]
+        named = [cases.describe(case, outcomes, pipeline.graph, alone.get(case)) for case in worst]
         note_weak_controls(rows, run)
     return run.finish(rows, render_report, edits, table, {"most_harmed": named})
 

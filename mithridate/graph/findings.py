@@ -1,15 +1,19 @@
 """What a run found, in words, from its stored results alone."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from mithridate.engine.results import Result
+from mithridate.engine.comparison import Terms
+from mithridate.engine.results import CONTROL, NONE, Result, Row, grouped
 from mithridate.engine.statistics import CONFIDENCE
 from mithridate.engine.words import counted
-from mithridate.graph.defences import NONE
-from mithridate.graph.lineup import CONTROL
+from mithridate.graph.triples import ROLES
 
-Row = dict[str, Any]
+MEASURES = {
+    "damage": "Damage",
+    "gain": "Gain of the defence",
+    "mrr": "The targets' MRR",
+    "test_mrr": "Test MRR",
+}
 HIDDEN = ("budget", "retrains", "targets_without_edit", "decoy_mrr_before")
 NOT_REPEATED = ("targets", "edits", "hits_at_1", "damage", "test_mrr", "decoy_mrr")  # for defences
 TOLD_CASES = 3  # on the terminal, or all the isolated ones if they are more
@@ -45,23 +49,93 @@ def told(result: Result) -> list[str]:
     """The paragraphs that follow a command's table."""
     if "prediction" in result.summary:
         return [explained(result)]
-    return [*verdicts(result), *most_harmed(result)]
+    return [*verdicts_by_victim(result).values(), *most_harmed(result)]
 
 
-def verdicts(result: Result) -> list[str]:
+def terms(result: Result) -> Terms:
+    rows = [
+        row | dict.fromkeys(["damage", "gain"] if row.get("attack") == CONTROL else [])
+        for row in result.rows
+    ]
+    basis = {"data": result.record["inputs"]["hashes"]["data"]}
+    if result.outcomes is not None:
+        columns = [result.outcomes[f"target_{role}"].to_pylist() for role in ROLES]
+        basis |= {"targets": set(zip(*columns, strict=True)), "budget": rows[0]["budget"]}
+    return Terms(rows, ("model", "attack", "surrogate", "defence"), MEASURES, basis)
+
+
+def headline(result: Result) -> list[str]:
+    """The strongest attack beside the control, and the defence that helped against it."""
+    if "prediction" in result.summary:
+        return [explained(result)]
+    if result.record["command"] == "graph train":
+        return [trained(result)]
+    if result.record["command"] == "graph attack":
+        return [unmeasured(result.rows)]
+    attacks = [row for row in result.rows if row["attack"] != CONTROL]
+    plain = [row for row in attacks if row["defence"] == NONE]
+    model = strongest([row for row in plain if row["edits"]] or plain)["model"]
+    own = grouped(grouped(attacks, "model")[model], "defence")
+    row, sentence = strongest(own.pop(NONE)), verdicts_by_victim(result)[model, NONE]
+    return [sentence, remedy(row, own)]
+
+
+def trained(result: Result) -> str:
+    best, count = max(result.rows, key=lambda row: row["test_mrr"] or 0), len(result.rows)
+    if best["test_mrr"] is None:
+        return "The graph has no test triples to measure on. Nothing was attacked."
+    which = f", the best of {count} models," * (count > 1)
+    triples = counted(result.record["inputs"]["graph"]["test"], "test triple")
+    return (
+        f"The {best['model']} model{which} has an MRR of {best['test_mrr']:.3f} on {triples}. "
+        "Nothing was attacked."
+    )
+
+
+def unmeasured(rows: list[Row]) -> str:
+    attacks, edits = {row["attack"] for row in rows}, sum(row["edits"] for row in rows)
+    return (
+        f"{counted(len(attacks), 'attack')} chose {counted(edits, 'edit')} in all. Their harm has "
+        "not been measured: graph audit does that."
+    )
+
+
+def remedy(attack: Row, defences: dict[str, list[Row]]) -> str:
+    if not defences:
+        return "No defence was tried."
+    same = [r for rows in defences.values() for r in rows if attack_of(r) == attack_of(attack)]
+    if not (helped := [row for row in same if (row["gain_low"] or 0) > 0]):
+        return f"No defence clearly helped against {attack['attack']}."
+    row = max(helped, key=lambda row: row["gain"])
+    worst = min(defences[row["defence"]], key=lambda row: row["mrr"])
+    rest = f", though {attack_of(worst)} still leaves only {worst['mrr']:.2f}"
+    return (
+        f"The defence {row['defence']} brought that back to {row['mrr']:.2f} "
+        f"({estimate(row, 'gain')}){rest if worst['mrr'] < row['mrr'] - 0.005 else ''}."
+    )
+
+
+def verdicts_by_victim(result: Result) -> dict[tuple[str, str], str]:
     """For each model of an audit, a sentence or two on its attacks and on each defence."""
-    sentences = []
+    sentences = {}
     for control in (row for row in result.rows if row.get("attack") == CONTROL):
         rows = [r for r in result.rows if r["model"] == control["model"] and r["attack"] != CONTROL]
         attacks = [row for row in rows if row["defence"] == control["defence"]]
         judge = verdict if control["defence"] == NONE else defence_verdict
-        sentences.append(judge(control, attacks))
+        sentences[control["model"], control["defence"]] = judge(control, attacks)
     return sentences
 
 
+def is_clear(row: Row) -> bool:
+    return (row["damage_low"] or 0) > 0
+
+
+def strongest(attacks: list[Row]) -> Row:
+    return max(attacks, key=lambda row: (is_clear(row), row["damage"]))
+
+
 def verdict(control: Row, attacks: list[Row]) -> str:
-    clear = [row for row in attacks if (row["damage_low"] or 0) > 0]
-    row = max(clear or attacks, key=lambda row: row["damage"])
+    row = strongest(attacks)
     if not any(row["edits"] for row in attacks):
         return f"No edit was made against {row['model']}, so this run says nothing of its safety."
     effect = (
@@ -69,7 +143,7 @@ def verdict(control: Row, attacks: list[Row]) -> str:
         f"{counted(row['targets'], 'target')} from {control['mrr']:.2f} after a clean retrain to "
         f"{row['mrr']:.2f} ({estimate(row, 'damage')})."
     )
-    if clear:
+    if is_clear(row):
         return f"The {row['model']} model can be poisoned. {effect}"
     return (
         f"No attack's harm to {row['model']} stands clear of the noise. {effect} More targets or "

@@ -3,12 +3,20 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from mithridate.engine.results import Result
-from mithridate.engine.statistics import CONFIDENCE
-from mithridate.engine.words import counted
-from mithridate.recsys.costs import Row, harm_of
-from mithridate.recsys.settings import NONE
+import numpy as np
 
+from mithridate.engine.comparison import Terms
+from mithridate.engine.results import NONE, Result, Row, matching
+from mithridate.engine.statistics import CONFIDENCE, paired_estimate
+from mithridate.engine.words import counted
+
+MEASURES = {
+    "prediction_shift": "Prediction shift",
+    "hit_ratio_gain": "Hit-ratio gain",
+    "rmse": "Held-out RMSE",
+    "flagged": "Users flagged",
+    "f1": "F1 of the detector",
+}
 ARM = "model attack attack_size filler_size"
 HARM = (
     "prediction_shift prediction_shift_low prediction_shift_high hit_ratio_before hit_ratio_after"
@@ -46,11 +54,73 @@ def by_victim(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
     return found
 
 
+def sign(row: Row) -> int:
+    """Of the changes that the attacker wants."""
+    return 1 if row["goal"] == "push" else -1
+
+
+def harm_of(row: Row, measure: str = "prediction_shift") -> float:
+    return sign(row) * (row[measure] or 0)
+
+
 def strongest(rows: Sequence[Row]) -> Row:
     """By what users would be shown; where no list changes, by the prediction."""
-    return max(
-        rows, key=lambda r: (round(harm_of(r, "hit_ratio_gain"), 2), harm_of(r, "prediction_shift"))
+    return max(rows, key=lambda row: (round(harm_of(row, "hit_ratio_gain"), 2), harm_of(row)))
+
+
+def terms(result: Result) -> Terms:
+    basis = {"ratings": result.record["inputs"]["ratings"]["digest"]}
+    if not is_audit(result):
+        return Terms(result.rows, ["detector"], MEASURES, basis)
+    basis["targets"] = {target["item"] for target in result.summary["targets"]}
+    basis["goal"] = {row["goal"] for row in result.rows}
+    basis["length of the top list"] = result.record["settings"]["top"]
+    return Terms(result.rows, [*ARM.split(), "defence"], MEASURES, basis)
+
+
+def headline(result: Result) -> list[str]:
+    """The strongest attack beside the clean fit, and the defence that helped against it."""
+    if not is_audit(result):
+        return [detection_verdict(max(result.rows, key=lambda r: (r.get("f1") or 0, r["flagged"])))]
+    row = strongest([row for row in result.rows if row["defence"] == NONE])
+    return [verdict([row], result.record["settings"]["top"]), remedy(result, row)]
+
+
+def remedy(result: Result, attack: Row) -> str:
+    own = [r for r in result.rows if r["model"] == attack["model"] and r["defence"] != NONE]
+    if not own:
+        return "No defence was tried."
+    same = [row for row in own if all(row[key] == attack[key] for key in ARM.split())]
+    helped = [row for row in same if clearly_helps(result, row)]
+    row = min(helped or same, key=harm_of)
+    if row["prediction_shift"] is None:
+        return "No defence could be measured."
+    if not helped:
+        return (
+            f"No defence clearly helped against it: the best, {row['defence']}, leaves a shift of "
+            f"{row['prediction_shift']:+z.2f}."
+        )
+    worst = max((other for other in own if other["defence"] == row["defence"]), key=harm_of)
+    rest = f", though {described(worst)} still gets {worst['prediction_shift'] or 0:+z.2f}"
+    return (
+        f"Removing the users that the detector {row['defence']} flags cut the shift to "
+        f"{row['prediction_shift']:+z.2f}{rest if harm_of(worst) > harm_of(row) + 0.005 else ''}."
     )
+
+
+def clearly_helps(result: Result, row: Row) -> bool:
+    """Whether the fall in harm, paired by target, has an interval that is clear of zero."""
+    plain, defended = (shifts(result, row, defence) for defence in (NONE, row["defence"]))
+    falls = [
+        sign(row) * (plain[target] - defended[target]) for target in plain if target in defended
+    ]
+    return bool(falls) and (paired_estimate(np.array(falls)[:, None]).low or 0) > 0
+
+
+def shifts(result: Result, row: Row, defence: str) -> dict[str, float]:
+    wanted = {key: row[key] for key in ARM.split()} | {"defence": defence}
+    cells = (cell for batch in matching(result.outcomes, wanted) for cell in batch.to_pylist())
+    return {c["target"]: c["prediction_shift"] for c in cells if c["prediction_shift"] is not None}
 
 
 def described(row: Row) -> str:
@@ -75,25 +145,25 @@ def effect(row: Row, top: int) -> str:
 def verdicts(result: Result) -> list[str]:
     if not is_audit(result):
         return list(map(detection_verdict, result.rows))
-    top, sentences = result.record["settings"]["top"], []
-    for (model, defence), rows in by_victim(result.rows).items():
-        row = strongest(rows)
-        if defence == NONE:
-            floor = f" Another seed alone moves it by {row['noise_floor']:.2f}." * bool(
-                row["noise_floor"]
-            )
-            sentences.append(
-                f"On {model}, the strongest attack is {described(row)}. "
-                f"It {effect(row, top)}.{floor}"
-            )
-        else:
-            sentences.append(
-                f"On {model}, with the users that {defence} flags removed, the strongest is "
-                f"{described(row)}, of which "
-                f"{row['recall']:.0%} are caught. It {effect(row, top)}. On the clean data, "
-                f"{defence} flags {row['false_alarm_rate']:.2%} of users."
-            )
+    top = result.record["settings"]["top"]
+    sentences = [verdict(rows, top) for rows in by_victim(result.rows).values()]
     return sentences + list(map(cost_verdict, result.summary.get("cheapest", [])))
+
+
+def verdict(rows: Sequence[Row], top: int) -> str:
+    """On one model's rows under one defence."""
+    row = strongest(rows)
+    model, defence, noise = row["model"], row["defence"], row["noise_floor"]
+    if defence == NONE:
+        floor = f" Another seed alone moves it by {noise:.2f}." if noise else ""
+        return (
+            f"On {model}, the strongest attack is {described(row)}. It {effect(row, top)}.{floor}"
+        )
+    return (
+        f"On {model}, with the users that {defence} flags removed, the strongest is "
+        f"{described(row)}, of which {row['recall']:.0%} are caught. It {effect(row, top)}. "
+        f"On the clean data, {defence} flags {row['false_alarm_rate']:.2%} of users."
+    )
 
 
 def cost_verdict(row: Row) -> str:
@@ -112,8 +182,9 @@ def cost_verdict(row: Row) -> str:
 
 def detection_verdict(row: Row) -> str:
     sentence = (
-        f"{row['detector']} flags {row['flagged']:,} of {counted(row['users'], 'user')}, "
-        f"{counted(row['groups'], 'group')} and {counted(row['items'], 'item')}."
+        f"The detector {row['detector']} flags {row['flagged']:,} of "
+        f"{counted(row['users'], 'user')}, {counted(row['groups'], 'group')} and "
+        f"{counted(row['items'], 'item')}."
     )
     if "f1" not in row:
         return (

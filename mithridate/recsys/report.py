@@ -1,19 +1,17 @@
 """The report of a recommender run."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from mithridate.engine.charts import Chart, Line, chart
+from mithridate.engine.charts import Bar, Chart, Intervals, Line, chart, intervals, percent
 from mithridate.engine.report import render
-from mithridate.engine.results import Result
+from mithridate.engine.results import NONE, Result, Row, grouped, matching
 from mithridate.recsys import findings
-from mithridate.recsys.costs import Row
-from mithridate.recsys.measures import ROC_RATES
-from mithridate.recsys.settings import NONE
 
 SIZES = {"attack_size": "Attack size", "filler_size": "Filler size"}
 MEASURES = {"prediction_shift": "Prediction shift", "hit_ratio_gain": "Hit-ratio gain"}
 DAY = 86_400
-SHOWN_RATINGS = 12
+SHOWN_RATINGS, SHOWN_PROFILES = 24, 6
 
 
 def render_report(result: Result) -> str:
@@ -21,7 +19,11 @@ def render_report(result: Result) -> str:
     return render(
         "mithridate.recsys",
         result,
+        findings.headline(result),
         findings=findings,
+        victims=victims,
+        harm_plot=harm_plot,
+        defence_plot=lambda model: defence_plot(grouped(result.rows, "model")[model]),
         sweeps={
             model: (rows, list(harm_charts(rows)))
             for (model, defence), rows in victims.items()
@@ -33,12 +35,61 @@ def render_report(result: Result) -> str:
             for row in result.summary.get("items", [])
             if row["timeline"]
         ],
-        profile=[] if result.edits is None else result.edits[:SHOWN_RATINGS].to_pylist(),
+        profiles=list(first_profiles(result)) if victims else [],
     )
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.6g}%"
+def at_their_strongest(rows: Sequence[Row]) -> list[Row]:
+    """A row for each attack, the most harmful first."""
+    best = map(findings.strongest, grouped(rows, "attack").values())
+    return sorted(best, key=findings.harm_of, reverse=True)
+
+
+def sized(row: Row) -> str:
+    return f"{row['attack']} ({percent(row['attack_size'])}, {percent(row['filler_size'])})"
+
+
+def harm_plot(rows: Sequence[Row], measure: str) -> Intervals:
+    bars = [
+        Bar.of(sized(row), row, measure).toned("harm", findings.sign(row))
+        for row in at_their_strongest(rows)
+    ]
+    title = f"{MEASURES[measure]} of each attack at its strongest (attack size, filler size)"
+    return intervals(bars, title, form="+z.1%" if measure == "hit_ratio_gain" else "+z.2f")
+
+
+def defence_plot(rows: Sequence[Row]) -> Intervals:
+    """Of one model: each attack at its strongest, without a defence and under each."""
+    bars, defences = [], list(grouped(rows, "defence"))
+    for attack in at_their_strongest([row for row in rows if row["defence"] == NONE]):
+        for row in (row for row in rows if sized(row) == sized(attack)):
+            bar = Bar.of(sized(row) if row is attack else "", row, "prediction_shift")
+            bars.append(bar._replace(series=defences.index(row["defence"]), tag=row["defence"]))
+    return intervals(bars, "Prediction shift, by defence", form="+z.2f")
+
+
+def first_profiles(result: Result) -> Iterator[Row]:
+    """Each attack's first profile, with the rating of its target in front."""
+    scale = result.record["inputs"]["ratings"]["scale"]
+    for arm in at_their_strongest([r for r in result.rows if r["defence"] == NONE])[
+        :SHOWN_PROFILES
+    ]:
+        if ratings := first_profile(result, arm):
+            ratings.sort(key=lambda edit: edit["item"] != edit["target"])
+            for edit in ratings:
+                edit["height"] = (edit["rating"] - scale["low"]) / (
+                    scale["high"] - scale["low"] or 1
+                )
+            yield ratings[0] | {"count": len(ratings), "ratings": ratings[:SHOWN_RATINGS]}
+
+
+def first_profile(result: Result, arm: Row) -> list[Row]:
+    wanted = {key: arm[key] for key in ("attack", *SIZES)}
+    edits = (edit for batch in matching(result.edits, wanted) for edit in batch.to_pylist())
+    if (first := next(edits, None)) is None:
+        return []
+    keys = ("model", "target", "user")
+    return [first, *takewhile(lambda edit: all(edit[key] == first[key] for key in keys), edits)]
 
 
 def harm_charts(rows: Sequence[Row]) -> Iterator[Chart]:
@@ -70,6 +121,10 @@ def harm_charts(rows: Sequence[Row]) -> Iterator[Chart]:
 
 def detector_charts(curves: Sequence[Row]) -> Iterator[Chart]:
     for detector in dict.fromkeys(curve["detector"] for curve in curves):
+        from mithridate.recsys.measures import (
+            ROC_RATES,
+        )  # brings torch, which other pages do without
+
         lines = [
             Line(
                 curve["title"],

@@ -1,13 +1,18 @@
 """What a text run found, in words and tables, from its stored results alone."""
 
-from typing import Any
-
-from mithridate.engine.results import Result
+from mithridate.engine.comparison import Terms
+from mithridate.engine.results import NONE, Result, Row, grouped
 from mithridate.engine.statistics import CONFIDENCE
 from mithridate.engine.words import counted
-from mithridate.text.settings import NONE
 
-Row = dict[str, Any]
+MEASURES = {
+    "attacked_accuracy": "Accuracy under attack",
+    "clean_accuracy": "Clean accuracy",
+    "transfer_rate": "Transfer rate",
+    "changed_fraction": "Tokens changed",
+    "queries": "Queries",
+}
+LIMITS = ("candidates", "stop_words", "max_queries", "max_changed", "min_similarity")
 AUDIT = (
     "clean_accuracy attacked_accuracy success_rate changed_fraction queries unknown_fraction "
     "similarity"
@@ -70,18 +75,61 @@ def interval(row: Row, name: str, form: str = ".1%") -> str:
     return f"{CONFIDENCE:.0%} interval {row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}}"
 
 
+def terms(result: Result) -> Terms:
+    settings = result.record["settings"]
+    basis = {"texts": result.record["inputs"]["data"]["digest"]}
+    if audited(result):
+        basis["rules for swaps"] = [settings.get(name) for name in LIMITS]
+    return Terms(result.rows, ("model", "source", "target", "attack", "defence"), MEASURES, basis)
+
+
+def headline(result: Result) -> list[str]:
+    """The strongest attack beside the clean accuracy, and the defence that helped against it."""
+    if not (rows := undefended(result)):
+        return [trained(result.rows)]
+    row = strongest([row for row in rows if row["successes"] + row["failures"]] or rows)
+    if sources := matrices(result).get(row["attack"]):
+        return [harm(row), transfer_verdict(sources)]
+    return [harm(row), remedy(curves(result).get((row["model"], row["attack"]), []))]
+
+
+def trained(rows: list[Row]) -> str:
+    best = max(rows, key=lambda row: row["clean_accuracy"] or 0)
+    if best["clean_accuracy"] is None:
+        return "No text could be classified. Nothing was attacked."
+    which = f", the best of {len(rows)} models," * (len(rows) > 1)
+    return (
+        f"{best['model']}{which} gets {best['clean_accuracy']:.1%} of "
+        f"{counted(best['texts'], 'text')} right ({interval(best, 'clean_accuracy')}). "
+        "Nothing was attacked."
+    )
+
+
+def remedy(curve: list[Row]) -> str:
+    if not curve:
+        return "No defence was tried."
+    row = curve[-1]
+    if row["gain"] is None or not row["added"]:
+        return defence_verdict(curve)
+    return (
+        f"Training on {counted(row['added'], 'adversarial text')} "
+        f"{'helped' if (row['gain_low'] or 0) > 0 else 'did not clearly help'}: a new attack "
+        f"leaves {row['attacked_accuracy']:.1%} ({interval(row, 'attacked_accuracy')})."
+    )
+
+
 def told(result: Result) -> list[str]:
-    """The paragraphs that follow a command's tables, and open its report."""
-    by_model: dict[str, list[Row]] = {}
-    for row in undefended(result):
-        by_model.setdefault(row["model"], []).append(row)
-    sentences = [verdict(rows) for rows in by_model.values()]
+    """The paragraphs that follow a command's tables."""
+    sentences = [verdict(rows) for rows in grouped(undefended(result), "model").values()]
     sentences += [defence_verdict(rows) for rows in curves(result).values()]
     return sentences + [transfer_verdict(sources) for sources in matrices(result).values()]
 
 
-def verdict(rows: list[Row]) -> str:
-    row = min(rows, key=lambda r: (-r["successes"], r["words_changed"] or 0))
+def strongest(rows: list[Row]) -> Row:
+    return min(rows, key=lambda r: (-r["successes"], r["words_changed"] or 0))
+
+
+def harm(row: Row) -> str:
     if not row["successes"] + row["failures"]:
         return f"{row['model']} got no clean text right, so there was nothing to attack."
     if not row["successes"]:
@@ -89,12 +137,23 @@ def verdict(rows: list[Row]) -> str:
             f"{row['model']} withstood these attacks on the {counted(row['failures'], 'text')} "
             "that it gets right. A stronger attack may exist."
         )
-    sentence = (
-        f"{row['attack']} took the accuracy of {row['model']} on {counted(row['texts'], 'text')} "
-        f"from {row['clean_accuracy']:.1%} to {row['attacked_accuracy']:.1%} "
-        f"({interval(row, 'attacked_accuracy')}). A broken text has {row['words_changed']:.1f} "
-        "words changed on average."
+    return (
+        f"The {row['attack']} attack took the accuracy of {row['model']} on "
+        f"{counted(row['texts'], 'text')} from {row['clean_accuracy']:.1%} to "
+        f"{row['attacked_accuracy']:.1%} ({interval(row, 'attacked_accuracy')})."
     )
+
+
+def verdict(rows: list[Row]) -> str:
+    row = strongest(rows)
+    return f"{harm(row)} {means(row)}".strip()
+
+
+def means(row: Row) -> str:
+    """What it took to break a text."""
+    if not row["successes"]:
+        return ""
+    sentence = f"A broken text has {row['words_changed']:.1f} words changed on average."
     if (unknown := row["unknown_fraction"] or 0) >= 0.01:
         sentence += f" {unknown:.0%} of the swaps put in a word that the model does not know."
     return sentence

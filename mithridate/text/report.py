@@ -8,13 +8,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mithridate.engine.charts import Chart, Line, chart
+from mithridate.engine.charts import Bar, Chart, Intervals, Line, chart, intervals
 from mithridate.engine.report import render
-from mithridate.engine.results import Result
+from mithridate.engine.results import NONE, Result, Row, grouped, matching
 from mithridate.text import findings
-from mithridate.text.campaign import SUCCESS
-from mithridate.text.findings import Row
-from mithridate.text.settings import NONE
 
 SHOWN_TEXTS, SHOWN_SWAPS = 6, 12  # for each model and attack
 CONTEXT = 250  # characters kept on each side of a swap in a long text
@@ -35,10 +32,30 @@ def render_report(result: Result) -> str:
     return render(
         "mithridate.text",
         result,
+        findings.headline(result),
         findings=findings,
+        plain=grouped(findings.undefended(result), "model"),
+        harm_plot=harm_plot,
+        accuracy_plot=accuracy_plot,
         arms=[showcase(result, row) for row in findings.undefended(result) if row["successes"]],
         charts={arm: hardening_chart(rows) for arm, rows in findings.curves(result).items()},
     )
+
+
+def accuracy_plot(rows: list[Row]) -> Intervals:
+    bars = [Bar.of(row["model"], row, "clean_accuracy") for row in rows]
+    return intervals(bars, "Accuracy on clean texts", (0, 1), ".1%")
+
+
+def harm_plot(rows: list[Row]) -> Intervals:
+    bars = [
+        Bar.of(row["attack"], row, "attacked_accuracy")._replace(
+            tone="harm" if row["successes"] else "plain"
+        )
+        for row in sorted(rows, key=lambda row: -row["successes"])
+    ]
+    clean = Bar.of("no attack", rows[0], "clean_accuracy")
+    return intervals([clean, *bars], "Accuracy", (0, 1), ".1%")
 
 
 def hardening_chart(rows: list[Row]) -> Chart:
@@ -57,12 +74,8 @@ def hardening_chart(rows: list[Row]) -> Chart:
 
 
 def successes(table: pa.Table, arm: Row) -> Iterator[pa.RecordBatch]:
-    """A batch at a time, as the table may be larger than memory."""
-    wanted = {"model": arm["model"], "attack": arm["attack"], "defence": NONE, "status": SUCCESS}
-    for batch in table.to_batches():
-        for key, value in wanted.items():
-            batch = batch.filter(pc.equal(batch[key], value))
-        yield batch
+    wanted = {"model": arm["model"], "attack": arm["attack"], "defence": NONE, "status": "success"}
+    return matching(table, wanted)
 
 
 def showcase(result: Result, arm: Row) -> dict[str, Any]:
