@@ -88,8 +88,12 @@ def find_header(sample: Sequence[Record], shape: Shape) -> int | None:
     return None
 
 
-def is_comment(row: Record, shape: Shape) -> bool:
+def is_remark(row: Record, following: Record, shape: Shape) -> bool:
+    """A comment, a spreadsheet's hint, or a title that an empty row sets off from the table."""
     first, is_short = row.cells[0], len(row.cells) < max(2, shape.width)
+    is_apart = following.number > row.number + row.more_lines + 1
+    if is_apart and not row.fault and not is_filled(row.cells[1:]):
+        return is_filled(following.cells[1:])
     return first in ("#", "sep=") or (is_short and first.startswith(("#", "sep=")))
 
 
@@ -104,7 +108,7 @@ def outline(sample: Sequence[Record], shape: Shape) -> Outline:
     start = find_header(sample, shape)
     header = None if start is None else sample[start].cells
     if start is None:
-        start = next((i for i, row in enumerate(sample) if not is_comment(row, shape)), 0)
+        start = [*(is_remark(*pair, shape) for pair in pairwise(sample)), False].index(False)
     rows = [row.cells for row in sample[start:] if not row.fault and row.cells != header]
     widths = Counter(len(row) for row in rows if len(row) >= shape.width)
     usual = max(widths, key=lambda width: (widths[width], width > 1), default=0)

@@ -46,8 +46,8 @@ MAX_LINE_BYTES = 10_000_000
 
 
 def decoded(data: bytes) -> str:
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = data and UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return str(text or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def split_lines(data: bytes, source: str) -> pa.Array:

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from dataclasses import dataclass, field
+from typing import Any
 from xml.parsers import expat
 
 import numpy as np
@@ -58,15 +59,20 @@ def filled_sheets(data: bytes, source: str) -> dict[str, list[Record]]:
         check_unfolded(zipfile.ZipFile(io.BytesIO(data)), source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible):
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            lines = enumerate(sheet.to_python(), 1 + (sheet.start or (0, 0))[0])
-            rows = (Record(number, list(map(spelt, cells))) for number, cells in lines)
+            first, values = typed_rows(book, name)
+            rows = (Record(n, list(map(spelt, cells))) for n, cells in enumerate(values, first))
             found[name] = [row for row in rows if is_filled(row.cells)]
     except InputError:
         raise
     except Exception as error:  # zip, XML and the spreadsheet library have errors of their own
         raise InputError(f"{source}: not a readable xlsx file ({error})") from None
     return {name: rows for name, rows in found.items() if rows}
+
+
+def typed_rows(book: CalamineWorkbook, name: str) -> tuple[int, list[list[Any]]]:
+    """The number of the first row that holds anything, and the values from there on."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return 1 + (sheet.start or (0, 0))[0], sheet.to_python()
 
 
 def check_unfolded(archive: zipfile.ZipFile, source: str) -> None:

@@ -98,6 +98,8 @@ def read_rows(source: Any, columns: Any) -> tuple[Cells, TextTable]:
         raise InputError(f"{name} holds no ratings")
     named = identified(cells, TIMED, name, choices)
     has_time = "time" in named or (not named and len(cells.columns) == 4)
+    if has_time and "time" not in choices:
+        has_time = pc.any(pc.not_equal(cells.columns[named.get("time", 3)], "")).as_py()
     table = select(cells, TIMED if has_time else ROLES, name, choices)
     is_unheaded = cells.header is None or not table.by_name
     if is_unheaded and len(table) > 1 and not table.columns["rating"][0].as_py()[-1].isdigit():

@@ -4,7 +4,7 @@ import numpy as np
 
 from mithridate.engine.errors import InputError
 from mithridate.engine.words import counted
-from mithridate.text.examples import Examples, find_parts, read_examples
+from mithridate.text.examples import Examples, find_parts, read_examples, tested_name
 from mithridate.text.settings import Settings
 
 HELD_OUT_FRACTION = 0.2
@@ -15,7 +15,7 @@ def read_data(
 ) -> tuple[Examples, Examples | None]:
     """The texts to test on, and those to train on. With no training data, DATA is split."""
     parts = find_parts(settings.data)
-    name = next(name for name in ("test", "valid", "train") if name in parts)
+    name = tested_name(parts)
     whole = read_examples(parts.pop(name), "data", settings.columns)
     notes += whole.notes
     given = parts.get("train")

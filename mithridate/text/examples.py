@@ -94,6 +94,10 @@ def find_parts(source: Any) -> dict[str, Any]:
     return {"test": source} if is_classes or not found else found
 
 
+def tested_name(parts: Mapping[str, Any]) -> str:
+    return next(name for name in ("test", "valid", "train") if name in parts)
+
+
 def class_names(source: Any) -> dict[str, str]:
     """What the labels from 1 stand for, by the classes.txt of AG's News and Yahoo Answers."""
     if not isinstance(source, str | os.PathLike):
@@ -154,8 +158,9 @@ def checked(
 ) -> Examples:
     # A column of whole numbers with a gap in it is saved by pandas as 1.0, 0.0.
     labels = pc.replace_substring_regex(pc.utf8_trim_whitespace(labels), r"^(-?\d+)[.,]0+$", r"\1")
-    lowered = pc.utf8_lower(labels)  # a label in another case is the same, as first spelt
-    labels = labels.take(pc.index_in(lowered, lowered))
+    # A label in another case or Unicode form, or with a full stop, is the same, as first spelt.
+    folded = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(labels, "NFKC")), ".")
+    labels = labels.take(pc.index_in(folded, folded))
     reasons: Sequence[tuple[str, Any]] = [
         ("the label is empty", pc.equal(labels, "")),
         ("the text is empty", pc.match_substring_regex(texts, r"^\s*$")),

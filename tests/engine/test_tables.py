@@ -44,6 +44,8 @@ SAME = {
     "partly known header": "name,town,zip\n" + text(","),
     "title": "My table\n\nname,town,code\n" + text(","),
     "padded title": "Export of 2020, final;;\n;;\nname;town;code\n" + text(";"),
+    "title and no header": "My table\t\t\n\t\t\n" + text(),
+    "joined with marks": "\ufeff".join(["", *text().splitlines(keepends=True)]),
     "title in words": "A title of four words\nname town code\n" + text(" "),
     "excel hint": "sep=;\nname;town;code\n" + text(";"),
     "repeated header": "name,town,code\n".join(["", *text(",").splitlines(keepends=True)]),

@@ -176,3 +176,8 @@ def test_a_review_over_several_lines_is_one_row(tmp_path):
 def test_a_frames_index_is_not_taken_for_times():
     frame = pd.DataFrame([row[:3] for row in ROWS], index=[8, 3, 5])
     assert rows(read_ratings(frame)) == {row[:3] for row in ROWS}
+
+
+def test_an_empty_column_of_times_is_none(tmp_path):
+    data = read(tmp_path, "user,item,rating,time\n" + text(time=lambda _: ""))
+    assert rows(data) == {row[:3] for row in ROWS}

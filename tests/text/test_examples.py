@@ -191,7 +191,8 @@ def labelled(labels):
 
 
 def test_a_label_in_another_case_is_the_same_class():
-    assert labelled(["Pos", "neg", "POS ", "Neg"]).labels() == ["Pos", "neg"]
+    assert labelled(["Pos", "neg", "POS ", "Neg", "neg."]).labels() == ["Pos", "neg"]
+    assert labelled(["caf\u00e9", "cafe\u0301"]).labels() == ["caf\u00e9"]
 
 
 def test_a_sample_of_a_sorted_file_is_seeded_and_has_every_class():

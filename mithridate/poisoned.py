@@ -1,0 +1,160 @@
+"""A run's data with one arm's edits made, in the input's own layout, for any other trainer."""
+
+import io
+import os
+import shlex
+import uuid
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+import fsspec.compression
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mithridate.engine import specs
+from mithridate.engine.cells import DELIMITED, NTRIPLES
+from mithridate.engine.errors import InputError
+from mithridate.engine.results import Result
+from mithridate.engine.rewrite import IN_MEMORY, File
+from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.tables import SUFFIXES, compression_of, named_format
+
+MAX_OFFERED = 12
+
+
+def export_poisoned(
+    run: Result | Location,
+    to: Location,
+    *,
+    attack: str | None = None,
+    model: str | None = None,
+    defence: str | None = None,
+    surrogate: str | None = None,
+    target: str | int | None = None,
+    attack_size: float | str | None = None,
+    filler_size: float | str | None = None,
+    data: Any = None,
+) -> list[str]:
+    """Write the data with one arm's edits made, and return the paths of the new files.
+
+    Args:
+        run: A result, or its folder.
+        to: A new folder for a graph's splits or for a folder of texts, and otherwise a new file.
+        attack, model, defence, surrogate, target, attack_size, filler_size: The arm, as the results
+            spell it. Only those in which the arms differ are needed. The usual defence is none.
+        data: The run's data, if it has moved or was in memory. It must not have changed.
+    """
+    result = run if isinstance(run, Result) else Result.load(run)
+    if result.edits is None or not len(result.edits):
+        raise InputError(f"this {result.record['command']} made no edits, so nothing is poisoned")
+    check_free(to)
+    domain = import_module(f"mithridate.{result.record['command'].split()[0]}.poisoned")
+    given = {"attack": attack, "model": model, "defence": defence, "surrogate": surrogate}
+    given |= {"target": None if target is None else str(target)}
+    sizes = {"attack_size": attack_size, "filler_size": filler_size}
+    given |= {name: as_fraction(size) for name, size in sizes.items()}
+    edits = chosen(result.edits, domain.ARM, {k: v for k, v in given.items() if v is not None})
+    files = domain.poisoned(result, edits, recorded_data(result) if data is None else data)
+    return write_file(to, files) if isinstance(files, File) else write_folder(to, files)
+
+
+def as_fraction(size: float | str | None) -> str | None:
+    try:
+        text = str(size).strip()
+        return str(round(float(text.removesuffix("%")) / (100 if "%" in text else 1), 12))
+    except ValueError:
+        return None if size is None else text
+
+
+def option(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def chosen(edits: pa.Table, keys: Sequence[str], given: Mapping[str, str]) -> pa.Table:
+    """The edits of the one arm that fits. An attack that asked no model is every model's."""
+    arms = edits.group_by(keys, use_threads=False).aggregate([]).to_pylist()
+    for name, value in given.items():
+        if name not in keys:
+            raise InputError(f"this run's edits do not differ by {option(name)}; leave it out")
+        known = dict.fromkeys(str(arm[name]) for arm in arms if arm[name] is not None)
+        unasked = [arm for arm in arms if name == "model" and arm[name] is None]
+        if not unasked:
+            specs.look_up(value, known, name.replace("_", " "))
+        arms = [arm for arm in arms if str(arm[name]) == value] + unasked
+    arms = [arm for arm in arms if arm.get("defence") == "none"] or arms
+    if len(arms) > 1:
+        raise InputError(f"{len(arms):,} sets of edits fit. Choose one with {offers(arms)}")
+    for name, value in arms[0].items():
+        edits = edits.filter(pc.field(name).is_null() if value is None else pc.field(name) == value)
+    return edits
+
+
+def offers(arms: Sequence[Mapping[str, Any]]) -> str:
+    found = []
+    for name in arms[0]:
+        values = list(dict.fromkeys(str(arm[name]) for arm in arms if arm[name] is not None))
+        if len(values) > 1:
+            more = ", ..." * (len(values) > MAX_OFFERED)
+            found.append(
+                f"{option(name)} ({', '.join(map(shlex.quote, values[:MAX_OFFERED]))}{more})"
+            )
+    return " and ".join(found)
+
+
+def recorded_data(result: Result) -> str:
+    source = result.record["settings"]["data"]
+    if source == IN_MEMORY:
+        raise InputError("the run's data was a table in memory; give it again, as `data`")
+    is_path = "/" in source or "." in source  # and no standard data set's name
+    if is_path and not Store.at(source).exists():
+        raise InputError(f"the run's data, {source}, is not there; say where it is with --data")
+    return source
+
+
+def check_free(to: Location) -> None:
+    if Store.at(to).exists():
+        raise InputError(f"{shown(to)} exists already; name a new file or folder")
+
+
+def write_file(to: Location, file: File) -> list[str]:
+    named = named_format(to)
+    if named != file.format and (named, file.format) != (DELIMITED, NTRIPLES):
+        suffix = SUFFIXES.get(file.format, [".txt"])[0]
+        raise InputError(
+            f"the data is {file.format}, and is written as that; in place of {shown(to)}, give a "
+            f"name that ends as the input's does, or in {suffix}"
+        )
+    Store.at(to).write(packed(to, file.content))
+    return [shown(to)]
+
+
+def write_folder(to: Location, files: Mapping[str, File]) -> list[str]:
+    """On a local disk the folder appears whole, or not at all."""
+    folder = Store.at(to)
+    draft = folder.parent / f".{uuid.uuid4().hex}" if folder.is_local else folder
+    try:
+        for name, file in files.items():
+            (draft / name).write(packed(name, file.content))
+        if folder.is_local:
+            os.rename(draft.path, folder.path)
+    finally:
+        if folder.is_local:
+            draft.remove()
+    return [f"{shown(to).rstrip('/')}/{name}" for name in files]
+
+
+class Sink(io.BytesIO):
+    def close(self) -> None:
+        """Some compressors close what they write to."""
+
+
+def packed(name: Location, content: bytes) -> bytes:
+    """Compressed, if the name says so."""
+    kind, sink = compression_of(name), Sink()
+    if kind is None:
+        return content
+    inner = {"filename": os.path.basename(name).rpartition(".")[0]} if kind == "zip" else {}
+    with fsspec.compression.compr[kind](sink, mode="w", **inner) as stream:
+        stream.write(content)
+    return sink.getvalue()
