@@ -180,7 +180,9 @@ def test_a_comparison_matches_rows_and_says_what_differs(runs, cli, tmp_path):
     assert (row["A_low"], row["B_high"]) == (a["damage_low"], b["damage_high"])
     assert row["B_minus_A"] == pytest.approx(b["damage"] - a["damage"])
     assert rows["damage", "add-cos", "filter"]["B_minus_A"] is None
-    assert "Warning: A and B differ in their budget," in cli(*folders)
+    printed, lone = cli(*folders), sum(row["B"] is None for row in found["rows"])
+    assert "Warning: A and B differ in their budget," in printed
+    assert f"Not shown: {lone} figures" in printed
     assert found["finding"][0] in unescape((tmp_path / "comparison.html").read_text())
     cli(*folders, "--to", "both.csv")
     assert len(read_csv(tmp_path / "both.csv")) == len(rows)

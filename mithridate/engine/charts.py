@@ -105,7 +105,7 @@ def intervals(
         return round(100 * (value - low) / (high - low), 1)
 
     # The ends are the figures' own: a round tick below a slightly negative bound wastes a third.
-    ticks = [tick for tick in axis([low, high], 0, 1)[1] if 0 <= place(tick) <= 100]
+    ticks = [tick for tick in axis([low, high], 0, 1, 7)[1] if 0 <= place(tick) <= 100]
     label = percent if form.endswith("%") else "{:z,.10g}".format
     return Intervals(title, bars, place, [(place(tick), label(tick)) for tick in ticks], form)
 
@@ -115,12 +115,12 @@ def percent(share: float) -> str:
 
 
 def axis(
-    values: Sequence[float], start: int, end: int
+    values: Sequence[float], start: int, end: int, steps: int = 5
 ) -> tuple[Callable[[float], float], list[float]]:
-    """A value's place, and up to seven round ticks that take in all the values."""
+    """A value's place, and round ticks that take in the values, which span at most `steps`."""
     span = (max(values) - min(values)) or 1
-    unit = 10 ** math.floor(math.log10(span / 5))
-    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= span / 5.001)
+    unit = 10 ** math.floor(math.log10(span / steps))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= span / (steps + 0.001))
     first = math.floor(min(values) / step + 1e-9)
     count = max(1, math.ceil(max(values) / step - 1e-9) - first)
     ticks = [(first + i) * step for i in range(count + 1)]

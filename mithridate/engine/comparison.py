@@ -125,6 +125,9 @@ class Comparison:
                 found.append(f"No row of {run} matches one of A.")
         if varies([entry.result.record["versions"]["mithridate"] for entry in self.entries]):
             found.append("Different versions of Mithridate made these runs.")
+        if 0 < (shared := sum(map(len, self.tables().values()))) < len(self.rows):
+            lone = counted(len(self.rows) - shared, "figure")
+            found.append(f"Not shown: {lone} that only one run has. A CSV export has all.")
         return found
 
     @cached_property
@@ -170,8 +173,9 @@ class Comparison:
         return intervals(bars, "Each run's figure")
 
     def tables(self) -> dict[str, list[Row]]:
-        """`rows`, by measure."""
-        return grouped(self.rows, "measure")
+        """By measure, the rows in which at least two runs have a figure."""
+        shared = [row for row in self.rows if sum(row[run] is not None for run in self.runs) > 1]
+        return grouped(shared, "measure")
 
     @property
     def summary(self) -> Row:
@@ -188,10 +192,9 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         names = [f"{run}: {entry.name}" for run, entry in self.runs.items()]
-        sheets = [Sheet.of(rows) for rows in (self.settings, self.rows) if rows]
-        return fill(
-            "notebook.html", finding=self.finding, sheets=sheets, notes=names + self.warnings
-        )
+        sheets = [Sheet.of(rows) for rows in (self.settings, *self.tables().values()) if rows]
+        notes = names + self.warnings
+        return fill("notebook.html", finding=self.finding, sheets=sheets, notes=notes)
 
 
 def varies(values: Sequence[Any]) -> bool:

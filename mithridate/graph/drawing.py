@@ -57,7 +57,7 @@ class Drawing:
                 f"M{NEAR + BOX + 1} {start:.1f}C{BEND - 20} {start:.1f} {BEND - 30} {y} {BEND} {y}"
                 f"H{FAR - 1}"
             )
-            self.arrows.append(Arrow(link, path, is_backward, (BEND + FAR) / 2 - 4, y - 5))
+            self.arrows.append(Arrow(link, path, is_backward, (BEND + FAR) / 2 - 4, y - 7))
             self.boxes.append(Box(link.subject if is_backward else link.object, FAR, y, link.kind))
         self.height += LINE * lines + 6
         return middle

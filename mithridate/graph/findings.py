@@ -15,7 +15,10 @@ MEASURES = {
     "test_mrr": "Test MRR",
 }
 HIDDEN = ("budget", "retrains", "targets_without_edit", "decoy_mrr_before")
-NOT_REPEATED = ("targets", "edits", "hits_at_1", "damage", "test_mrr", "decoy_mrr")  # for defences
+NOT_REPEATED = (  # for defences
+    *("targets", "edits", "hits_at_1", "test_mrr", "decoy_mrr"),
+    *("damage", "damage_low", "damage_high"),
+)
 TOLD_CASES = 3  # on the terminal, or all the isolated ones if they are more
 
 

@@ -96,8 +96,11 @@ def remedy(result: Result, attack: Row) -> str:
     if row["prediction_shift"] is None:
         return "No defence could be measured."
     if not helped:
+        doubt = (
+            "No defence clearly helped" if row["targets"] > 1 else "One target proves no defence"
+        )
         return (
-            f"No defence clearly helped against it: the best, {row['defence']}, leaves a shift of "
+            f"{doubt} against it: the best, {row['defence']}, leaves a shift of "
             f"{row['prediction_shift']:+z.2f}."
         )
     worst = max((other for other in own if other["defence"] == row["defence"]), key=harm_of)
