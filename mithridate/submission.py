@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from functools import partial
+from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -33,6 +34,8 @@ OUTPUTS = ("out", "export")
 SPECS = "model attack defence surrogate trainer detector entities similarity".split()
 FOR_THIS_MACHINE = ("address", "dashboard", "progress")
 SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
+# A password, a query, or a token in the place of a web address's user.
+CREDENTIALS = re.compile(r"://[^/@]*:(?!\d*/).*@|://.*\?|https?://[^/]*@", re.IGNORECASE)
 SHORTEST_SECRET = 16  # a shorter one may be a word of the data
 REMOTE = "a URI such as s3://bucket/folder, or an absolute path that the cluster's nodes share"
 
@@ -122,6 +125,8 @@ class Package:
             return location
         source, place = Path(os.path.expanduser(path)), place_of(path)
         if not os.path.exists(source):
+            if location.lower() in import_module(f"mithridate.{domain}.catalogue").DATASETS:
+                return location  # the cluster downloads it
             raise InputError(f"{key}: {path} is not here; name a file to send, {REMOTE}")
         for file in files_in(key, source) if source.is_dir() else [source]:
             self.add(place / file.relative_to(source), file)
@@ -230,7 +235,7 @@ def lasting(key: str, location: str) -> str:
 
 
 def check_no_credentials(key: str, text: str) -> None:
-    if shown(text) != text or re.search("https?://[^/]*@", text, re.IGNORECASE):
+    if CREDENTIALS.search(text):
         raise InputError(
             f"{key} holds a URI with a password or a query, which the cluster's users could read; "
             "give a plain URI, and put the keys in the cluster's own environment"

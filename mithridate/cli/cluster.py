@@ -5,7 +5,7 @@ import shlex
 import sys
 from dataclasses import asdict
 from json import dumps
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from typer import Argument, Exit, Option
 
@@ -39,6 +39,9 @@ def submit(
     workers: Annotated[int | None, Option(help=INSTEAD)] = None,
     device: Annotated[str | None, Option(help=INSTEAD)] = None,
     gpus: Annotated[float | None, Option(metavar="SHARE", help=INSTEAD)] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="LIMIT", help=f"{INSTEAD} Repeatable.")
+    ] = None,
     wait: Annotated[
         bool, Option("--wait", help="Follow the log, and exit with the job's exit code.")
     ] = False,
@@ -47,7 +50,8 @@ def submit(
     """Send a job file and its plug-ins to a Ray cluster, and print the job's id."""
     from mithridate import submission
 
-    overrides = {"out": out, "seed": seed, "workers": workers, "device": device, "gpus": gpus}
+    overrides: dict[str, Any] = {"out": out, "seed": seed, "workers": workers, "device": device}
+    overrides |= {"gpus": gpus, "require": require or None}
     given = {key: value for key, value in overrides.items() if value is not None}
     sent = submission.submit(job, address, progress=True, **given)
     if not json:

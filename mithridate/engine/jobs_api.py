@@ -101,7 +101,8 @@ class JobsApi:
 
     def check(self) -> None:
         """That the address is Ray's, and the token is right."""
-        if "ray_version" not in self.ask("GET", "version"):
+        answer = self.ask("GET", "version")
+        if not isinstance(answer, dict) or "ray_version" not in answer:
             raise self.stranger()
 
     def jobs(self) -> list[Job]:
