@@ -47,8 +47,8 @@ def main(data):
     lists = [oracles.neighbours(graph.train, target) for target in targets]
     triples, triple_of = np.unique(np.vstack(lists), axis=0, return_inverse=True)
     target_of = np.repeat(np.arange(len(targets)), list(map(len, lists)))
-    near = Neighbourhoods(targets, triples, target_of, triple_of)
-    attackers = {d: Attacker(victims[d], recipe, Rules(graph, targets), 1, 0) for d in DEVICES}
+    near = Neighbourhoods(targets, triples, target_of, triple_of, graph.can_spare(triples))
+    attackers = {d: Attacker(victims[d], recipe, Rules.of(graph, targets), 1, 0) for d in DEVICES}
     rated = on_both("gradient similarity", lambda d: gradient_similarity(attackers[d], near))
     choices = [
         [scores[target_of == i].argmax() for scores in each.values() for i in range(len(targets))]

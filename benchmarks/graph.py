@@ -121,11 +121,11 @@ class Benchmark:
 
     def attribution(self):
         """Gradient similarity for 100 targets, beside one dense autograd call per neighbour."""
-        graph, shard = self.graph, Shard(self.graph, 0, 1)
+        graph, shard = self.graph, Shard.whole(self.graph)
         ranks = filtered_ranks(self.victim, graph.test, graph.known)
         targets = best_ranked(graph, ranks, 100, self.args.seed)
         near = shard.neighbourhoods(targets)
-        attacker = Attacker(self.victim, self.recipe, Rules(graph, targets), 1, 0)
+        attacker = Attacker(self.victim, self.recipe, Rules.of(graph, targets), 1, 0)
         seconds, ours = timed(
             lambda: gradient_similarity(attacker, shard.neighbourhoods(targets)), repeats=3
         )

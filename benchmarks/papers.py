@@ -95,10 +95,10 @@ def influence(graph, args):
         ranks = filtered_ranks(victim, graph.test, graph.known)
         targets = best_ranked(graph, ranks, 100, 0, (1, 10 if name == "transe" else 1))
         attacker, rate = (
-            Attacker(victim, recipe, Rules(graph, targets), 1, 0),
+            Attacker(victim, recipe, Rules.of(graph, targets), 1, 0),
             Influence(scale / 100),
         )
-        near = Shard(graph, 0, 1).neighbourhoods(targets)
+        near = Shard.whole(graph).neighbourhoods(targets)
         seconds, found = timed(rate, attacker, near)
         print(f"  {name}: {seconds / len(targets):.3f} s per target", flush=True)
 

@@ -38,17 +38,22 @@ def run_job(file: Location, *, progress: bool = False, **overrides: Any) -> dict
 
     Returns:
         Each run's result, by its name. A file without `[[run]]` has one, named after the file.
+
+    Raises:
+        RequirementError: Once all the runs are done, if any missed a `require`.
     """
+    from mithridate.engine.commands import gated  # needs torch, which reading a job does not
+
     runs = read_job(file, overrides | {"progress": progress})
     for name, (command, options) in runs.items():
         with naming(file, name, len(runs)):
-            api_of(command).COMMANDS.check(command.split()[1], **options)
+            api_of(command).commands().check(command.split()[1], options)
     results = {}
     for number, (name, (command, options)) in enumerate(runs.items(), 1):
         Progress(progress and len(runs) > 1).say(f"Run {number} of {len(runs)}: {name}")
         with naming(file, name, len(runs)):
-            results[name] = api_of(command).COMMANDS.execute(command.split()[1], **options)
-    return results
+            results[name] = api_of(command).commands().attempt(command.split()[1], options)
+    return gated(results)
 
 
 def api_of(command: str) -> ModuleType:

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
 
@@ -14,6 +13,7 @@ from mithridate.graph.models import MODELS
 from mithridate.graph.recipe import Recipe
 from mithridate.graph.rules import Rules
 from mithridate.graph.shards import Shard
+from mithridate.graph.shards import parts as cut
 from mithridate.graph.triples import Graph, Size
 
 QUICK = "complex:dim=16,epochs=25,batch=64"  # enough to learn the `friends` graph
@@ -70,7 +70,7 @@ def attacker_of(victim, graph, targets, budget=1, seed=0, spec=None):
     spec = (
         spec or f"{tiny(victim.model.name, columns)},epochs=2,n3=0.02,n2=0,reciprocal={reciprocal}"
     )
-    return Attacker(victim, Recipe.of(spec, graph), Rules(graph, targets), budget, seed)
+    return Attacker(victim, Recipe.of(spec, graph), Rules.of(graph, targets), budget, seed)
 
 
 GRAPH = random_graph()
@@ -85,13 +85,13 @@ def edit_table(
         [],
     )
     shards = shards if attack.rater and attack.rater.needs == "pair" else bool(attack.rater)
-    for index in range(shards):
-        near = Shard(graph, index, int(shards)).neighbourhoods(targets)
+    for part in cut(graph, int(shards)) if shards else ():
+        near = Shard(**part).neighbourhoods(targets)
+        if not len(near.triples):
+            continue
         ratings, ids = attack.rater.rate(attacker, near), np.arange(len(targets))
         parts.append(shortlists.shortlist(near, ratings, attacker.rules, ids, budget))
-    return choose_edits(
-        attack, attacker, pa.concat_tables([shortlists.SCHEMA.empty_table(), *parts])
-    )
+    return choose_edits(attack, attacker, [shortlists.of(attack, part) for part in parts])
 
 
 def edits_of(attack, victim, graph=GRAPH, targets=TARGETS, *args, **kwargs):

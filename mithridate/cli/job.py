@@ -1,15 +1,15 @@
 """`mithridate run`"""
 
-from json import dumps
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from mithridate.cli.options import Json, Workers
-from mithridate.cli.output import show, working
+from mithridate.cli.derive import Json, running
+from mithridate.cli.output import present
 
 
 def run(
+    context: Context,
     job: Annotated[str, Argument(metavar="JOB.toml", help="A command's settings, or several's.")],
     out: Annotated[
         str | None,
@@ -20,23 +20,18 @@ def run(
         ),
     ] = None,
     seed: Annotated[int | None, Option(help="In place of the file's.")] = None,
-    workers: Workers = None,
-    device: Annotated[str | None, Option(help="In place of the file's.")] = None,
+    workers: Annotated[int | None, running("workers")] = None,
+    device: Annotated[str | None, running("device")] = None,
+    gpus: Annotated[float | None, running("gpus")] = None,
+    address: Annotated[str | None, running("address")] = None,
+    dashboard: Annotated[bool, running("dashboard")] = False,
+    require: Annotated[list[str] | None, running("require")] = None,
+    dry_run: Annotated[bool, running("dry_run")] = False,
     json: Json = False,
 ) -> None:
-    """Do the runs of a job file. Repeating the command resumes them."""
+    """Do the runs of a job file, with these options in place of its own. Repeat it to resume."""
     from mithridate.jobs import run_job
 
-    overrides = {"out": out, "seed": seed, "workers": workers, "device": device}
-    with working():
-        results = run_job(
-            job, progress=True, **{k: v for k, v in overrides.items() if v is not None}
-        )
-    if json and len(results) > 1:
-        runs = {name: result.summary for name, result in results.items()}
-        print(dumps({"status": "finished", "runs": runs}, indent=2))
-        return
-    for name, result in results.items():
-        if len(results) > 1:
-            print(f"\n{name}\n")
-        show(result, json)
+    given = {k: v for k, v in context.params.items() if v is not False and v not in (None, (), [])}
+    overrides = {key: value for key, value in given.items() if key not in ("job", "json")}
+    present(lambda: run_job(job, progress=True, **overrides), json)

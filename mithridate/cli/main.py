@@ -1,6 +1,7 @@
 """The `mithridate` command, and its exit codes."""
 
 import io
+import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -9,19 +10,35 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 
 import mithridate
-from mithridate.cli import graph, recsys, text
+from mithridate.cli import cluster, derive
 from mithridate.cli.demo import demo
 from mithridate.cli.job import run
-from mithridate.cli.output import show_table
+from mithridate.cli.output import call, show_table
+from mithridate.cli.report import report
+from mithridate.engine.credentials import scrubbed
 from mithridate.engine.errors import MithridateError
 from mithridate.engine.words import printable
 
+DOMAINS = {
+    "graph": ("Poison knowledge-graph embeddings.", "train attack audit explain"),
+    "text": ("Swap words for synonyms until a classifier errs.", "train audit harden transfer"),
+    "recsys": ("Inject fake profiles into a recommender, and find them.", "audit detect"),
+}
+
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.add_typer(graph.app, name="graph")
-app.add_typer(text.app, name="text")
-app.add_typer(recsys.app, name="recsys")
+for domain, (summary, names) in DOMAINS.items():
+    app.add_typer(
+        group := Typer(no_args_is_help=True, help=summary), name=domain, rich_help_panel="Audits"
+    )
+    for name in names.split():
+        group.command(name)(derive.command(getattr(mithridate, domain).api, name, call))
 app.command()(demo)
 app.command()(run)
+app.command()(report)
+app.command(rich_help_panel="Clusters")(cluster.submit)
+app.command(rich_help_panel="Clusters")(cluster.status)
+app.command(rich_help_panel="Clusters")(cluster.logs)
+app.command(rich_help_panel="Clusters")(cluster.stop)
 
 
 def print_version(wanted: bool) -> None:
@@ -75,14 +92,15 @@ def list_registered() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a user's letters
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as schedulers stop a job
     try:
         app(prog_name="mithridate")
     except MithridateError as error:
         fail(str(error), error.exit_code)
     except OSError as error:
-        fail(f"{type(error).__name__}: {error}", 1)
+        fail(str(error), 1)
 
 
 def fail(message: str, exit_code: int) -> None:
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    print(f"Error: {printable(scrubbed(message))}", file=sys.stderr)
     sys.exit(exit_code)

@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
 from importlib import import_module
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-import mithridate
-from mithridate.cli.options import default_out
+from mithridate.engine.errors import RequirementError
 from mithridate.engine.words import figure, printable
 
 if TYPE_CHECKING:
@@ -22,13 +22,51 @@ def working() -> AbstractContextManager[object]:
     return redirect_stdout(sys.stderr)
 
 
-def call(domain: str, command: str, data: str, out: str | None, json: bool, **options: Any) -> None:
-    """Hand a command's options to the API function of the same name, and show the result."""
-    function = getattr(getattr(mithridate, domain), command)
-    given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    with working():
-        result = function(data, out=out or default_out(data), progress=True, **given)
-    show(result, json)
+def call(function: Callable[..., "Result"], json: bool, **options: Any) -> None:
+    """Hand a command's options to its API function, and show the result."""
+    options.setdefault("out", default_out(options["data"]))
+    present(lambda: {"": function(progress=True, **options)}, json)
+
+
+def default_out(data: str) -> str:
+    return f"runs/{PurePosixPath(data.partition('?')[0]).name.split('.')[0] or 'run'}"
+
+
+def present(work: Callable[[], Mapping[str, "Result"]], as_json: bool) -> None:
+    """Results that miss a requirement are shown too, before the error."""
+    try:
+        with working():
+            results = work()
+    except RequirementError as error:
+        show_all(error.results, as_json)
+        raise
+    show_all(results, as_json)
+
+
+def show_all(results: Mapping[str, "Result"], as_json: bool) -> None:
+    if as_json and len(results) > 1:
+        runs = {name: result.summary for name, result in results.items()}
+        status = next(iter(runs.values()))["status"]
+        print(json.dumps({"status": status, "runs": runs}, indent=2))
+        return
+    for name, result in results.items():
+        if len(results) > 1:
+            print(f"\n{name}\n")
+        show(result, as_json)
+
+
+def show_plan(summary: Mapping[str, Any]) -> None:
+    from mithridate.engine.progress import duration
+
+    rows, estimate = summary["rows"], summary["estimate"]
+    show_table(
+        [{"stage": r["stage"], "work": r["work"], "time": duration(r["seconds"])} for r in rows]
+    )
+    print(
+        f"\nIt would run {estimate['place']}, in roughly {duration(estimate['seconds'])} and "
+        f"{estimate['bytes'] / 2**30:.1f} GB, or less time if finished steps are found. "
+        "Nothing was written."
+    )
 
 
 def show(result: "Result", as_json: bool, sentences: Sequence[str] | None = None) -> None:
@@ -36,11 +74,15 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] | None = None
     if as_json:
         print(json.dumps(result.summary, indent=2))
         return
+    if result.summary["status"] == "planned":
+        return show_plan(result.summary)
     findings = import_module(f"mithridate.{result.record['command'].split()[0]}.findings")
     for number, rows in enumerate(findings.tabled(result)):
         print(end="\n" * bool(number))
         show_rows(rows)
     sentences = findings.told(result) if sentences is None else sentences
+    met = [each["text"] for each in result.summary.get("requirements", ()) if each["met"]]
+    sentences = [*sentences, *met]
     for paragraph in (*sentences, *([f"Report: {result.out}/report.html"] if result.out else [])):
         print(f"\n{printable(paragraph)}")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from mithridate.cli.options import Json
+from mithridate.cli.derive import Json
 from mithridate.cli.output import show_table
 from mithridate.engine.errors import InputError
 from mithridate.engine.words import printable

@@ -1,86 +1,92 @@
-"""Long-lived Ray actors, and the scheduler that keeps them busy.
+"""A worker as a long-lived Ray actor.
 
-Import this only inside `launcher.embedded_ray`: any use of Ray outside it starts a default cluster.
+Import this only once `launcher` has Ray up: any use of Ray before that starts a default cluster.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import os
+import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 import ray
 import torch
-from ray.exceptions import RayError, RayTaskError
 
-from mithridate.engine.errors import MithridateError, RunError
+import mithridate
+from mithridate.engine import luggage
+from mithridate.engine.errors import InputError, MithridateError
 from mithridate.engine.pool import Call, Worker
+from mithridate.engine.sizing import Layout
+from mithridate.engine.store import Store
 
-RETRIES = 2  # after an actor dies; an exception in a call is not retried
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a worker must know before its first call."""
+
+    layout: Layout
+    needs_cuda: bool
+    proof: Store  # a file that the driver has just written to the run folder
+    files: Mapping[Path, str]
+    checkpoint_seconds: float
+    version: str = mithridate.__version__
+
+
+class Arrival(NamedTuple):
+    device: str
+    gpu_bytes: float
+    lacks_files: bool
 
 
 class WorkerActor:
-    def __init__(self, threads: int) -> None:
-        torch.set_num_threads(threads)
-        self.worker = Worker(torch.device("cuda" if ray.get_gpu_ids() else "cpu"))
-
-    def run(self, function: Callable[[Worker], None]) -> None:
-        function(self.worker)
-
-
-@dataclass
-class ActorPool:
-    actors: list[Any]
-
-    def run(self, calls: Sequence[Call]) -> Iterator[int]:
-        """One call in flight per actor: its own shard's first, then shared ones, dearest first."""
-        queues: dict[int | None, list[int]] = {}
-        for index in sorted(range(len(calls)), key=lambda i: (calls[i].cost, -i)):
-            queues.setdefault(calls[index].shard, []).append(index)
-        in_flight: dict[Any, tuple[int, int]] = {}
-
-        def feed(actor: int) -> None:
-            if queue := queues.get(actor) or queues.get(None):
-                index = queue.pop()
-                method = self.actors[actor].run.options(name=calls[index].name)
-                in_flight[method.remote(calls[index].function)] = (actor, index)
-
-        for actor in range(len(self.actors)):
-            feed(actor)
-        while in_flight:
-            (finished,), _ = ray.wait(list(in_flight))
-            actor, index = in_flight.pop(finished)
-            raise_failure(finished, calls[index])
-            feed(actor)
-            yield index
-
-
-def raise_failure(result: Any, call: Call) -> None:
-    try:
-        ray.get(result)
-    except RayError as error:
-        if isinstance(error, RayTaskError) and isinstance(error.cause, MithridateError | OSError):
-            raise error.cause from None
-        raise RunError(f"{call.name} failed: {error}") from error
-
-
-@contextmanager
-def actor_pool(workers: int, threads: int, gpus: int) -> Iterator[ActorPool]:
-    # Ray counts resources in steps of 1/10,000, so a third of a GPU must be rounded down.
-    gpu_share = 10_000 // math.ceil(workers / gpus) / 10_000 if gpus else 0
-    capacity = ray.cluster_resources()
-    for resource, needed in (("CPU", workers * threads), ("GPU", workers * gpu_share)):
-        if needed > capacity.get(resource, 0):  # Ray would wait for them for ever
-            raise RunError(
-                f"{workers} workers need {needed:g} {resource}s, "
-                f"and the running Ray has {capacity.get(resource, 0):g}"
+    def start(self, briefing: Briefing) -> Arrival:
+        node, share = ray.util.get_node_ip_address(), briefing.layout.gpu_share
+        if briefing.version != mithridate.__version__:
+            raise InputError(
+                f"node {node} has Mithridate {mithridate.__version__}, and the driver has "
+                f"{briefing.version}; install the same on all"
             )
-    actor = ray.remote(
-        num_cpus=threads, num_gpus=gpu_share, max_restarts=RETRIES, max_task_retries=RETRIES
-    )(WorkerActor)
-    pool = ActorPool([actor.remote(threads) for _ in range(workers)])
+        has_cuda = bool(ray.get_gpu_ids()) and torch.cuda.is_available()
+        if briefing.needs_cuda and not has_cuda:
+            raise InputError(f"device is 'cuda', and torch on node {node} finds no CUDA GPU")
+        check_reach(briefing.proof, node)
+        torch.set_num_threads(briefing.layout.threads)
+        device = torch.device("cuda" if has_cuda else "cpu")
+        self.worker = Worker(device, share or 1, briefing.checkpoint_seconds, self.note)
+        memory = torch.cuda.mem_get_info()[1] * share if has_cuda else float("inf")
+        return Arrival(device.type, memory, luggage.lacks(briefing.files))
+
+    def unpack(self, file: Path, data: bytes) -> None:
+        """Into Ray's session folder, since an actor is killed and gets no chance to clean up."""
+        if not hasattr(self, "root"):
+            session = ray._private.worker.global_worker.node.get_session_dir_path()
+            self.root = Path(tempfile.mkdtemp(prefix="mithridate-", dir=session))
+        luggage.unpack(file, data, self.root)
+
+    def run(self, number: int, call: Call) -> None:
+        self.progress = number, 0.0
+        self.worker.run(call)
+
+    def note(self, fraction: float) -> None:
+        self.progress = self.progress[0], fraction
+
+    @ray.method(concurrency_group="watch")
+    def watch(self) -> tuple[int, float]:
+        """The number of the call in hand, and how far it has come."""
+        return getattr(self, "progress", (-1, 0.0))
+
+
+def check_reach(proof: Store, node: str) -> None:
     try:
-        yield pool
-    finally:
-        for handle in pool.actors:
-            ray.kill(handle)
+        answer = proof.parent / f".{node}-{os.getpid()}"
+        if proof.exists():
+            answer.write(b"")
+            return answer.remove()
+        reason = "it does not see what the driver wrote there"
+    except (OSError, MithridateError) as error:
+        reason = str(error)
+    raise InputError(
+        f"a worker on node {node} cannot use the run folder ({reason}); give an out that every "
+        "node can read and write, such as s3://bucket/run or a shared file system"
+    )

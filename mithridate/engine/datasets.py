@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ def digest(*contents: Any) -> str:
     for content in contents:
         if isinstance(content, np.ndarray):
             hasher.update(f"{content.dtype}{content.shape}".encode())
-            data = content.tobytes()
+            data: Any = np.ascontiguousarray(content).reshape(-1).view(np.uint8)
         elif isinstance(content, bytes):
             data = content
         else:
@@ -39,8 +39,8 @@ def table_digest(table: pa.Table) -> str:
 class Dataset:
     folder: Store
 
-    def is_complete(self) -> bool:
-        return (self.folder / MANIFEST).exists() and all(part.exists() for part in self.parts())
+    def is_complete(self, exists: Callable[[Store], bool] = Store.exists) -> bool:
+        return exists(self.folder / MANIFEST) and all(map(exists, self.parts()))
 
     def commit(self, parts: Sequence[str]) -> None:
         """Files that an interrupted attempt left behind are not listed, so they are never read."""
@@ -50,7 +50,7 @@ class Dataset:
         return [self.folder / name for name in (self.folder / MANIFEST).read_json()["parts"]]
 
     def digest(self) -> str:
-        return digest(*(part.read() for part in self.parts()))
+        return digest([part.sha256() for part in self.parts()])
 
     def table(self) -> pa.Table:
         return pa.concat_tables(part.read_table() for part in self.parts())

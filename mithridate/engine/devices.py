@@ -4,31 +4,48 @@ Numerical code is written once, in torch, on top of these.
 """
 
 import functools
+import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from mithridate.engine import specs
-from mithridate.engine.errors import InputError
-
 T = TypeVar("T")
 R = TypeVar("R")
+OUT_OF_MEMORY = (MemoryError, torch.OutOfMemoryError)
+MAX_HALVINGS = 7
+CPU_TILE, GPU_TILE, MIN_TILE = 1024, 8192, 64
+TILES_HELD = 64  # a step may hold so many tiles of scores at once, beside the model
 
 
-def choose_device(name: str) -> torch.device:
-    present = "cuda" if torch.cuda.is_available() else "cpu"
-    chosen = specs.look_up(
-        specs.text("device", name), {"auto": present, "cpu": "cpu", "cuda": "cuda"}, "device"
-    )
-    if chosen == "cuda" != present:
-        raise InputError("device is 'cuda', and torch finds no CUDA GPU here; use 'cpu'")
-    return torch.device(chosen)
+@dataclass
+class Ration:
+    """What the call in hand may use. It is the whole process's, as the call's threads share it."""
+
+    gpu_share: float = 1.0
+    halvings: int = 0
+
+
+RATION = Ration()
+
+
+@contextmanager
+def rationed(gpu_share: float, halvings: int) -> Iterator[None]:
+    RATION.gpu_share, RATION.halvings = gpu_share, halvings
+    try:
+        yield
+    finally:
+        RATION.gpu_share, RATION.halvings = 1.0, 0
+
+
+def shrunk(count: int) -> int:
+    """A batch's size, halved once for each time that the worker has run out of memory."""
+    return max(1, count >> RATION.halvings)
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -98,8 +115,12 @@ def add_rows(table: Tensor, ids: Tensor, rows: Tensor) -> None:
 
 
 def tile_rows(device: torch.device) -> int:
-    """The side of a square of scores that suits the device: a core's cache, or a whole GPU."""
-    return 8192 if device.type == "cuda" else 1024
+    """The side of a square of scores that suits the device: a core's cache, or a GPU's memory."""
+    side = CPU_TILE
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory * RATION.gpu_share
+        side = min(GPU_TILE, 2 ** int(math.log2(memory / 4 / TILES_HELD) / 2))
+    return max(MIN_TILE, shrunk(side))
 
 
 def spread(function: Callable[[T], R], items: Sequence[T], device: torch.device) -> list[R]:

@@ -1,4 +1,4 @@
-"""An embedded Ray that listens on loopback only and contacts nothing outside.
+"""Starting Ray so that it listens on loopback only and contacts nothing outside, or joining one.
 
 Left to itself, Ray listens on every interface, finds its address with a socket aimed at a public
 DNS server, and asks cloud metadata addresses where it runs. No public switch stops all three,
@@ -6,57 +6,141 @@ so this leans on internals: pyproject.toml bounds Ray's version, and tests/engin
 """
 
 import functools
+import ipaddress
 import logging
 import os
 import secrets
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-ENVIRONMENT = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
+from mithridate.engine.credentials import scrubbed
+from mithridate.engine.errors import InputError
+
+QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` builds the workers a new environment
 }
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on every system
+CONNECT_SECONDS = 5
+TOKEN_ADVICE = "set RAY_AUTH_TOKEN to the cluster's token, or put that in ~/.ray/auth_token"
+
+
+class Dashboard(NamedTuple):
+    url: str
+    token_file: Path
 
 
 @contextmanager
-def embedded_ray(cpus: int, gpus: int = 0) -> Iterator[None]:
+def embedded_ray(cpus: int, gpus: int = 0, dashboard: bool = False) -> Iterator[Dashboard | None]:
     """Start Ray for the block. A Ray that the program has already started is used and left up."""
-    with environment(**ENVIRONMENT, RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or token()):
+    secret = os.environ.get("RAY_AUTH_TOKEN") or token()
+    with environment(**QUIET, **LOOPBACK, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secret):
         import ray
-        from ray._private import ray_constants
+
+        if ray.is_initialized():
+            yield None
+            return
+        apply_environment()
+        real_home = str(Path.home())
+        with private_home() as private:
+            try:
+                with environment(HOME=str(private)):
+                    context = ray.init(
+                        address="local",
+                        num_cpus=cpus,
+                        num_gpus=gpus,
+                        include_dashboard=dashboard,
+                        log_to_driver=False,
+                        logging_level=logging.ERROR,
+                        runtime_env={"env_vars": {"HOME": real_home}},
+                        _temp_dir=str(private),
+                    )
+                if dashboard:
+                    (private / "token").write_text(secret + "\n")
+                    yield Dashboard(f"http://{context.dashboard_url}", private / "token")
+                else:
+                    yield None
+            finally:
+                ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def private_home() -> Iterator[Path]:
+    """Only its owner can read it. Ray puts sockets there, whose paths may be about 100 bytes."""
+    with tempfile.TemporaryDirectory(prefix="mith", dir="/tmp", ignore_cleanup_errors=True) as home:
+        # Finding this file in HOME is what keeps Ray from asking the metadata addresses.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        yield Path(home)
+
+
+@contextmanager
+def joined_ray(address: str) -> Iterator[None]:
+    """Connect to a running cluster for the block. This never starts one."""
+    with environment(**QUIET):
+        import ray
 
         if ray.is_initialized():
             yield
             return
-        # Ray reads these two variables on import, which the user's program may have done already.
-        ray_constants.ENABLE_RAY_CLUSTER = False
-        ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
-        real_home = str(Path.home())
-        # Ray puts sockets in this folder, and their paths may be about 100 bytes at most.
-        with tempfile.TemporaryDirectory(
-            prefix="mith", dir="/tmp", ignore_cleanup_errors=True
-        ) as private:
-            # Finding this file in HOME is what keeps Ray from asking the metadata addresses.
-            Path(private, "ray_bootstrap_config.yaml").write_text("{}")
+        host, port = head_of(address)
+        with environment(**(LOOPBACK if is_loopback(host, port) else {})):
+            apply_environment()
             try:
-                with environment(HOME=private):
-                    ray.init(
-                        address="local",
-                        num_cpus=cpus,
-                        num_gpus=gpus,
-                        include_dashboard=False,
-                        log_to_driver=False,
-                        logging_level=logging.ERROR,
-                        runtime_env={"env_vars": {"HOME": real_home}},
-                        _temp_dir=private,
-                    )
+                connect(f"{host}:{port}")
                 yield
             finally:
-                ray.shutdown(wait_for_processes=True)
+                ray.shutdown()
+
+
+def head_of(address: str) -> tuple[str, int]:
+    if address == "auto":
+        from ray._private.services import get_ray_address_from_environment
+
+        try:
+            address = get_ray_address_from_environment(address, None)
+        except ConnectionError:
+            raise InputError("no Ray cluster runs here; give its head's HOST:PORT") from None
+    host, _, port = address.rpartition(":")
+    if "/" in address or not host or not port.isdecimal() or int(port) > 65_535:
+        raise InputError(
+            f"address is {scrubbed(address)!r}; give the head's HOST:PORT, usually port 6379, on "
+            "one of the cluster's nodes. From elsewhere, use `mithridate submit`"
+        )
+    return host, int(port)
+
+
+def is_loopback(host: str, port: int) -> bool:
+    """Asked of a connection, since Ray would try an address that does not answer for minutes."""
+    try:
+        with socket.create_connection((host.strip("[]"), port), CONNECT_SECONDS) as connection:
+            return ipaddress.ip_address(connection.getpeername()[0]).is_loopback
+    except OSError as error:
+        raise InputError(f"no Ray cluster answers at {host}:{port} ({error})") from None
+
+
+def connect(address: str) -> None:
+    import ray
+    from ray.exceptions import AuthenticationError
+
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except AuthenticationError:
+        raise InputError(f"the cluster at {address} needs its token; {TOKEN_ADVICE}") from None
+    except (ConnectionError, RuntimeError) as error:
+        raise InputError(f"cannot join the cluster at {address}: {error}") from None
+
+
+def apply_environment() -> None:
+    """Ray reads these two variables on import, which the user's program may have done already."""
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = not os.environ.items() >= LOOPBACK.items()
+    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,8 +11,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from mithridate.engine import specs
+from mithridate.engine import luggage, specs
 from mithridate.engine.datasets import digest
+from mithridate.engine.devices import OUT_OF_MEMORY
 from mithridate.engine.errors import InputError, MithridateError, RunError
 
 T = TypeVar("T")
@@ -80,9 +82,9 @@ def check_unchanged(fingerprints: Mapping[str, str]) -> None:
 
 def split(name: str) -> tuple[Path, str]:
     file, _, attribute = located(name).rpartition(":")
-    if not Path(file).is_file():
+    if not luggage.found(file).is_file():
         raise InputError(f"{file}: no such file")
-    return Path(file), attribute
+    return luggage.found(file), attribute
 
 
 def content(file: Path) -> str:
@@ -128,11 +130,12 @@ def blamed(name: str, kind: type[MithridateError]) -> Iterator[None]:
     """Turn an exception in a user's code into one message, with the last line of theirs."""
     try:
         yield
-    except MithridateError:
+    except (MithridateError, *OUT_OF_MEMORY):
         raise
     except Exception as error:
         if ".py" not in name:  # a fault of ours keeps its traceback
             raise
         frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {f.lineno}" for f in frames if located(name).startswith(f.filename)]
+        file = luggage.found(re.sub(r"\.py:.*", ".py", located(name)))
+        lines = [f", line {frame.lineno}" for frame in frames if Path(frame.filename) == file]
         raise kind(f"{name}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error

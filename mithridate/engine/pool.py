@@ -1,20 +1,22 @@
-"""Where calls run: in this process, or on Ray actors."""
+"""Calls, the workers that run them, and the pool that does so in this process."""
 
+import gc
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-import psutil
 import torch
 
-from mithridate.engine.errors import InputError
+from mithridate.engine import devices
+from mithridate.engine.errors import RunError
 
 T = TypeVar("T")
-RAY_WORTH_SECONDS = 60  # on one core or GPU; below that, starting Ray costs more than it saves
-GPU_CORES = 20  # about how many cores' work one GPU does
-CORES_PER_WORKER = 2  # one process uses two cores as well as two processes do, but not more
-WORKER_BYTES = 500 * 2**20  # an idle worker with torch imported
+Advance = Callable[[float], None]
+
+
+def checkpoint_seconds() -> float:
+    return float(os.environ.get("MITHRIDATE_CHECKPOINT_SECONDS", 60))
 
 
 @dataclass
@@ -22,6 +24,10 @@ class Worker:
     """What a call may use: a device, and whatever earlier calls left loaded."""
 
     device: torch.device
+    gpu_share: float = 1.0
+    checkpoint_seconds: float = field(default_factory=checkpoint_seconds)
+    report: Callable[[float], None] = lambda fraction: None  # how much of this call is done
+    halvings: int = 0  # of its batches, one for each time that memory ran out
     _loaded: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     def keep(self, slot: str, key: Hashable, load: Callable[[], T]) -> T:
@@ -34,6 +40,26 @@ class Worker:
             self._loaded[slot] = (key, load())
         return self._loaded[slot][1]
 
+    def release(self, slot: str) -> None:
+        self._loaded.pop(slot, None)
+
+    def run(self, call: "Call") -> None:
+        """Each time that memory runs out, unload everything and repeat with smaller batches."""
+        while True:
+            try:
+                with torch.enable_grad(), devices.rationed(self.gpu_share, self.halvings):
+                    return call.function(self)
+            except devices.OUT_OF_MEMORY as error:
+                if self.halvings == devices.MAX_HALVINGS:
+                    raise RunError(
+                        f"{call.name} ran out of memory on {self.device.type} even in small "
+                        "batches; use a smaller model or training batch, or fewer workers"
+                    ) from error
+            self.halvings += 1
+            self._loaded.clear()
+            gc.collect()
+            torch.cuda.empty_cache()
+
 
 @dataclass(frozen=True)
 class Call:
@@ -42,68 +68,38 @@ class Call:
     name: str
     function: Callable[[Worker], None]
     cost: float = 1.0
-    shard: int | None = None  # the worker that must run it; None for any
+    shard: int | None = None  # calls with one shard go to one worker, unless another is idle
 
 
 class Pool(Protocol):
-    def run(self, calls: Sequence[Call]) -> Iterator[int]:
-        """Run all the calls, and yield each one's index as it finishes."""
+    def run(self, calls: Sequence[Call], advance: Advance) -> Iterator[int]:
+        """Yield each call's index as it finishes. `advance` gets their costs, bit by bit."""
+
+
+@dataclass
+class Tally:
+    """Turns reports of how far a call has come into advances."""
+
+    cost: float
+    advance: Advance
+    done: float = 0.0
+
+    def __call__(self, fraction: float) -> None:
+        if fraction > self.done:
+            self.advance((fraction - self.done) * self.cost)
+            self.done = fraction
 
 
 @dataclass
 class LocalPool:
     worker: Worker
 
-    def run(self, calls: Sequence[Call]) -> Iterator[int]:
-        for index, call in enumerate(calls):
-            with torch.enable_grad():  # as in an actor, whatever the caller has set
-                call.function(self.worker)
+    def run(self, calls: Sequence[Call], advance: Advance) -> Iterator[int]:
+        for index in sorted(range(len(calls)), key=lambda i: calls[i].shard or 0):
+            self.worker.report = Tally(calls[index].cost, advance)
+            self.worker.run(calls[index])
+            self.worker.report(1)
             yield index
-
-
-@contextmanager
-def open_pool(workers: int, device: torch.device) -> Iterator[Pool]:
-    if workers == 1:
-        yield LocalPool(Worker(device))
-        return
-    from mithridate.engine.launcher import embedded_ray
-
-    threads = max(1, torch.get_num_threads() // workers)
-    with embedded_ray(cpus=workers * threads, gpus=gpu_count(device)):
-        from mithridate.engine.actors import actor_pool  # imports Ray, so only after the launcher
-
-        with actor_pool(workers, threads, gpu_count(device)) as pool:
-            yield pool
-
-
-@dataclass(frozen=True)
-class Workload:
-    """A rough size of a job, for choosing the number of workers."""
-
-    core_seconds: float
-    parallel_calls: int
-    bytes_per_worker: int
-
-
-def choose_workers(requested: int | None, device: torch.device, workload: Workload) -> int:
-    """The requested number if it fits in memory; else as many as pay off."""
-    memory = psutil.virtual_memory().total
-    each = WORKER_BYTES + workload.bytes_per_worker
-    wanted = requested or 1
-    if wanted * each > memory:
-        raise InputError(
-            f"the job needs about {wanted * each / 2**30:.1f} GB and this machine has "
-            f"{memory / 2**30:.1f} GB; use fewer workers or a smaller model"
-        )
-    seconds = workload.core_seconds / (GPU_CORES if gpu_count(device) else 1)
-    if requested or seconds < RAY_WORTH_SECONDS:
-        return wanted
-    processors = gpu_count(device) or torch.get_num_threads() // CORES_PER_WORKER
-    return max(1, min(processors, workload.parallel_calls, memory // 2 // each))
-
-
-def gpu_count(device: torch.device) -> int:
-    return torch.cuda.device_count() if device.type == "cuda" else 0
 
 
 def batches(items: Iterable[T], weight: Callable[[T], float], limit: float) -> Iterator[list[T]]:

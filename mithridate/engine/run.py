@@ -1,12 +1,12 @@
-"""One command's life: check the folder, time the stages, publish the results."""
+"""One command's life: take the folder, time the stages, publish the results."""
 
 import importlib.metadata
 import platform
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from numbers import Real
 from types import TracebackType
 from typing import Any
 
@@ -14,17 +14,28 @@ import pyarrow as pa
 
 import mithridate
 from mithridate.engine import specs
-from mithridate.engine.devices import choose_device
-from mithridate.engine.errors import InputError
-from mithridate.engine.pool import Workload, choose_workers
+from mithridate.engine.crew import Crew
+from mithridate.engine.errors import InputError, MithridateError
+from mithridate.engine.lease import Lease
+from mithridate.engine.options import Running
 from mithridate.engine.progress import Progress
+from mithridate.engine.requirements import Requirement
 from mithridate.engine.results import FORMAT_VERSION, RECORD, STEPS, Result, read_record
+from mithridate.engine.sizing import Workload
 from mithridate.engine.spool import Spool
 from mithridate.engine.steps import Steps
-from mithridate.engine.store import Location, Store
+from mithridate.engine.store import Store, impatient
 
-MAX_WORKERS = 1024
+MAX_WORKERS, MIN_GPU_SHARE = 1024, 0.01
 PACKAGES = ("torch", "numpy", "pyarrow", "ray", "dgl", "transformers")
+RAY_START_SECONDS = 8
+
+
+class Planned(Exception):
+    """Ends a dry run at the point where work would start."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
 
 
 class Run:
@@ -34,23 +45,17 @@ class Run:
     """
 
     def __init__(
-        self,
-        out: Location | None,
-        workers: int | None,
-        device: str,
-        progress: bool,
-        publishes: bool = True,
+        self, running: Running, required: Sequence[Requirement] = (), publishes: bool = True
     ) -> None:
-        self.workers = None if workers is None else specs.whole("workers", workers, 1, MAX_WORKERS)
-        self.device = choose_device(device)
-        self.progress = Progress(progress)
-        self.resources = ExitStack()
-        self.is_kept = publishes and out is not None
-        if out is None:
-            out = self.resources.enter_context(tempfile.TemporaryDirectory(prefix="mithridate-"))
-        self.folder = Store.at(out)
-        earlier = read_record(self.folder)
-        self.holds_results = earlier is not None and earlier["status"] == "finished"
+        check(running)
+        self.running, self.required = running, required
+        self.progress, self.resources = Progress(running.progress), ExitStack()
+        self.is_kept = publishes and running.out is not None
+        scratch = tempfile.TemporaryDirectory
+        self.folder = Store.at(
+            running.out or self.resources.enter_context(scratch(prefix="mithridate-"))
+        )
+        self.inspect()
         self.record: dict[str, Any] = {}
         self.seconds: dict[str, float] = {}
         self.notes: list[str] = []
@@ -61,9 +66,17 @@ class Run:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        with self.resources, suppress(OSError):  # a full disk must not hide the first error
+        # A failing store must neither hide the first error nor hold it up.
+        with impatient(), self.resources, suppress(OSError, MithridateError):
             if error is not None and self.record:
-                self.mark("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+                self.mark("failed" if isinstance(error, Exception) else "interrupted")
+
+    def inspect(self) -> None:
+        try:
+            earlier = read_record(self.folder)
+        except OSError as error:
+            raise InputError(f"cannot use {self.folder}: {error}") from None
+        self.holds_results = earlier is not None and earlier["status"] == "finished"
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -80,26 +93,58 @@ class Run:
     def start(
         self, command: str, settings: dict[str, Any], inputs: dict[str, Any], workload: Workload
     ) -> Steps:
-        workers = choose_workers(self.workers, self.device, workload)
-        place = "in this process" if workers == 1 else f"on {workers} workers"
-        chosen = "" if self.workers else " (chosen for this job's size; see --workers)"
-        self.progress.say(f"Running {place}, on {self.device.type}{chosen}")
-        self.record = {
+        running, workers = self.running, ExitStack()
+        self.resources.push(workers)
+        self.crew = crew = Crew(running, workload, self.progress, workers)
+        how = {"workers": crew.layout.workers, "device": crew.device, "gpus": running.gpus}
+        how["require"] = [each.typed for each in self.required]
+        record = {
             "format_version": FORMAT_VERSION,
             "command": command,
-            "settings": settings | {"workers": workers, "device": self.device.type},
+            "settings": settings | how,
             "inputs": inputs,
             "versions": versions(),
         }
+        if running.dry_run:
+            raise Planned(self.plan(record, workload))
+        chosen = "" if running.workers else " (chosen for this job's size; see --workers)"
+        self.progress.say(f"Running {crew}{chosen}")
+        self.take_folder(record)
+        self.resources.push(workers)  # again, so that they end before the folder is given up
+        self.steps = Steps(self.folder / STEPS, command, crew, self.progress, self.lease.check)
+        return self.steps
+
+    def take_folder(self, record: dict[str, Any]) -> None:
         try:
+            lease = Lease(self.folder / STEPS / "lease", str(self.folder), self.progress.say)
+            self.lease = self.resources.enter_context(lease)
+            self.inspect()  # again, as the run that held it may have finished meanwhile
+            self.record = record
             self.mark("running")
         except OSError as error:
             raise InputError(f"cannot write to {self.folder}: {error}") from None
-        self.steps = Steps(self.folder / STEPS, workers, self.device, self.progress, self.resources)
-        return self.steps
+
+    def plan(self, record: dict[str, Any], workload: Workload) -> Result:
+        layout = self.crew.layout
+        rows = [
+            {"stage": each.name, "work": each.work, "seconds": round(layout.seconds(each), 1)}
+            for each in workload.stages
+        ]
+        seconds = sum(map(layout.seconds, workload.stages))
+        estimate = {
+            "place": str(self.crew),
+            "seconds": round(seconds + RAY_START_SECONDS * self.crew.uses_ray, 1),
+            "bytes": layout.memory(workload),
+        }
+        summary = {"status": "planned", "rows": rows, "estimate": estimate, "notes": self.notes}
+        return Result(record | {"status": "planned"}, summary | self.judged([]))
+
+    def judged(self, rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        return {"requirements": [r.judged(rows) for r in self.required]} if self.required else {}
 
     def mark(self, status: str) -> None:
         if self.is_kept and not self.holds_results:
+            self.lease.check()
             (self.folder / RECORD).write_json(self.record | {"status": status})
 
     def finish(
@@ -117,38 +162,41 @@ class Run:
             "seconds": self.seconds,
             "rows": rows,
             **(extras or {}),
+            **self.judged(rows),
             "notes": self.notes,
         }
+        self.record["settings"]["device"] = self.crew.device
         out = str(self.folder) if self.is_kept else None
         tables = {"edits": edits, "outcomes": outcomes, "additions": additions}
         spools = {name: table for name, table in tables.items() if isinstance(table, Spool)}
         tables |= {name: spool.finish() for name, spool in spools.items()}
         result = Result(self.record | {"status": "finished"}, summary, out=out, **tables)
         if self.is_kept and render:
-            result.save(self.folder, render(result), spools)
+            page = render(result)
+            self.lease.check(afresh=True)
+            result.save(self.folder, page, spools)
         return result
 
 
-@dataclass(frozen=True)
-class Commands:
-    """A domain's commands. Each call has all of a command's options, as the API names them."""
-
-    settings: Callable[..., Any]
-    prepare: Callable[[Any], object]  # reads and checks, as `work` does before it starts
-    work: Callable[[Any, Run], Result]
-
-    def execute(self, command: str, **options: Any) -> Result:
-        with self.run(options) as run:
-            return self.work(self.settings(command, **options), run)
-
-    def check(self, command: str, **options: Any) -> None:
-        with self.run(options):
-            self.prepare(self.settings(command, **options))
-
-    @staticmethod
-    def run(options: dict[str, Any]) -> Run:
-        """Takes out the options that say how to run, and not what."""
-        return Run(*map(options.pop, ("out", "workers", "device", "progress")))
+def check(running: Running) -> None:
+    specs.look_up(
+        specs.text("device", running.device), dict.fromkeys(["auto", "cpu", "cuda"]), "device"
+    )
+    if running.workers is not None:
+        specs.whole("workers", running.workers, 1, MAX_WORKERS)
+    if (share := running.gpus) is not None and not (
+        isinstance(share, Real) and MIN_GPU_SHARE <= float(share) <= 1
+    ):
+        raise InputError(f"gpus is {share!r}; give a worker's share of one, from 0.01 to 1")
+    for name in ("dashboard", "dry_run"):
+        if not isinstance(getattr(running, name), bool):
+            raise InputError(f"{name} is {getattr(running, name)!r}; give true or false")
+    if running.address is not None:
+        specs.text("address", running.address)
+        if running.dashboard:
+            raise InputError("a cluster has its own dashboard; give an address or ask for one")
+        if running.out is None:
+            raise InputError("on a cluster, give an out that every node can read and write")
 
 
 def versions() -> dict[str, str]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any, TypeVar
 
+from mithridate.engine.credentials import scrubbed
 from mithridate.engine.errors import InputError
 
 T = TypeVar("T")
@@ -32,6 +33,8 @@ def text(name: str, value: Any) -> str:
 
 
 def parse(spec: str) -> tuple[str, dict[str, str]]:
+    if scrubbed(spec) != spec:  # it would be written into the results as typed
+        raise InputError(f"in {scrubbed(spec)!r}, leave out the credentials; use the environment")
     ((name, rest), *_) = SPEC.findall(spec)
     parameters: dict[str, str] = {}
     for item in filter(None, rest.split(",")):

@@ -1,18 +1,17 @@
 """Steps keyed by content: a finished one is found on disk and never run again."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import torch
 
 import mithridate
 from mithridate.engine import plugins
+from mithridate.engine.crew import Crew
 from mithridate.engine.datasets import Dataset, digest
-from mithridate.engine.pool import Call, Pool, open_pool
+from mithridate.engine.pool import Call, Pool
 from mithridate.engine.progress import Progress
 from mithridate.engine.store import Store
 
@@ -30,6 +29,10 @@ class Task:
 class Step:
     output: Dataset
     tasks: dict[str, Task]  # by the part's file name
+
+    @classmethod
+    def single(cls, output: Dataset, part: str, write: Callable[..., None]) -> "Step":
+        return cls(output, {part: Task(write)})
 
     def calls(self) -> list[Call]:
         folder = self.output.folder
@@ -49,19 +52,22 @@ class Steps:
     """The steps of one run folder, and the workers that fill in the missing ones."""
 
     folder: Store
-    workers: int
-    device: torch.device
+    command: str
+    crew: Crew
     progress: Progress
-    resources: ExitStack
+    check_lease: Callable[[], None]
     reused: dict[Dataset, bool] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)  # the fingerprints of the run's plug-ins
 
     @cached_property
     def pool(self) -> Pool:
-        """Started on first use, so that a fully resumed run never waits for Ray."""
-        if self.workers > 1:
-            self.progress.say(f"Starting {self.workers} workers on embedded Ray")
-        return self.resources.enter_context(open_pool(self.workers, self.device))
+        files = [file for name in self.code for file in plugins.sources(plugins.split(name)[0])]
+        return self.crew.start(self.command.replace(" ", "-"), self.folder, files)
+
+    @cached_property
+    def present(self) -> set[Store]:
+        """The files of earlier runs, from one listing: on an object store each question is slow."""
+        return set(self.folder.tree())
 
     def dataset(self, kind: str, *inputs: Any) -> Dataset:
         """The place of the step that these settings and contents determine."""
@@ -71,13 +77,13 @@ class Steps:
         self, kind: str, inputs: Sequence[Any], write: Callable[..., None], part: str
     ) -> Step:
         """A step of one task."""
-        return Step(self.dataset(kind, *inputs), {part: Task(write)})
+        return Step.single(self.dataset(kind, *inputs), part, write)
 
     def is_missing(self, output: Dataset) -> bool:
         """Whether a step has to run. Each is counted, and reported missing, only once."""
         if output in self.reused:
             return False
-        self.reused[output] = output.is_complete()
+        self.reused[output] = output.is_complete(self.present.__contains__)
         return not self.reused[output]
 
     def write(self, output: Dataset, arrays: Mapping[str, np.ndarray]) -> None:
@@ -95,13 +101,13 @@ class Steps:
         waiting = {step.output: len(step.tasks) for step in missing}
         pool = self.pool
         with self.progress.bar(title, sum(call.cost for call in calls)) as advance:
-            for index in pool.run(calls):
+            for index in pool.run(calls, advance):
                 step = owners[index]
                 waiting[step.output] -= 1
                 if not waiting[step.output]:
+                    self.check_lease()
                     plugins.check_unchanged(self.code)
                     step.output.commit(list(step.tasks))
-                advance(calls[index].cost)
 
     def counts(self) -> dict[str, int]:
         reused = sum(self.reused.values())

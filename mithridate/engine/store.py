@@ -1,13 +1,16 @@
 """A folder on any fsspec file system, holding JSON, Parquet and safetensors files."""
 
+import errno
 import hashlib
 import json
 import os
-import re
+import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import fsspec
 import numpy as np
@@ -16,15 +19,38 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from fsspec.implementations.local import LocalFileSystem
 
+from mithridate.engine.credentials import scrubbed
 from mithridate.engine.errors import InputError
+from mithridate.engine.options import Location
 
-Location = str | os.PathLike[str]
+T = TypeVar("T")
+OBJECT_STORES = {
+    "s3",
+    "gs",
+    "gcs",
+    "abfs",
+    "az",
+    "oss",
+    "oci",
+}  # they write a file whole or not at all
+FINAL = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError)
+ANSWERED: set[fsspec.AbstractFileSystem] = set()  # and so are worth waiting for
+IS_PATIENT = ContextVar("is patient", default=True)
+
+
+@contextmanager
+def impatient() -> Iterator[None]:
+    before = IS_PATIENT.set(False)
+    try:
+        yield
+    finally:
+        IS_PATIENT.reset(before)
 
 
 def shown(location: Location) -> str:
     """A location for messages and records: a URI loses its password and its signed query."""
     text = os.fspath(location)
-    return re.sub(r"(?<=://)[^/@:]*:[^/]*@|\?.*", "", text) if "://" in text else text
+    return scrubbed(text.partition("?")[0]) if "://" in text else text
 
 
 def arrow_reader(data: bytes) -> pa.BufferReader:
@@ -84,7 +110,10 @@ class Store:
         return Store(self.fs, f"{self.path.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
+        return self.path if self.is_local else shown(self.fs.unstrip_protocol(self.path))
+
+    def __repr__(self) -> str:
+        return f"Store({str(self)!r})"
 
     @property
     def is_local(self) -> bool:
@@ -98,47 +127,128 @@ class Store:
     def parent(self) -> "Store":
         return Store(self.fs, self.path.rstrip("/").rpartition("/")[0] or "/")
 
+    @property
+    def is_object_store(self) -> bool:
+        protocols = self.fs.protocol
+        return not OBJECT_STORES.isdisjoint(
+            [protocols] if isinstance(protocols, str) else protocols
+        )
+
+    def ask(self, request: Callable[[], T]) -> T:
+        """Wait for a remote store that has answered before. Any failure becomes an OSError."""
+        if self.is_local:
+            return request()
+        patience = float(os.environ.get("MITHRIDATE_STORE_SECONDS", 120))
+        deadline = time.monotonic() + patience * (self.fs in ANSWERED and IS_PATIENT.get())
+        while True:
+            self.fs.invalidate_cache()  # or what other processes wrote stays invisible
+            try:
+                answer = request()
+                ANSWERED.add(self.fs)
+                return answer
+            except FINAL as error:
+                raise type(error)(scrubbed(str(error))) from None
+            except Exception as error:  # each store's client has errors of its own
+                if time.monotonic() >= deadline:
+                    raise ConnectionError(f"{self}: {scrubbed(str(error))}") from None
+            time.sleep(1)
+
+    def kind(self) -> str | None:
+        """fsspec's own `exists` and `isdir` would take a store that is down for an empty one."""
+        try:
+            return self.ask(lambda: self.fs.info(self.path))["type"]
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
     def exists(self) -> bool:
-        return self.fs.exists(self.path)
+        return self.kind() is not None
 
     def is_folder(self) -> bool:
-        return self.fs.isdir(self.path)
+        return self.kind() == "directory"
+
+    def entries(self, kind: str) -> list["Store"]:
+        found = self.ask(lambda: self.fs.ls(self.path, detail=True))
+        listed = [(Store(self.fs, e["name"]), e) for e in sorted(found, key=lambda e: e["name"])]
+        return [s for s, e in listed if (s.kind() if e.get("islink") else e["type"]) == kind]
 
     def files(self) -> list["Store"]:
-        entries = self.fs.ls(self.path, detail=False)
-        return [Store(self.fs, path) for path in sorted(entries) if self.fs.isfile(path)]
+        return self.entries("file")
 
     def folders(self) -> list["Store"]:
-        entries = self.fs.ls(self.path, detail=True)
-        paths = [e["name"] for e in entries if e["type"] != "file" or e.get("islink")]
-        return [Store(self.fs, path) for path in sorted(paths) if self.fs.isdir(path)]
+        return self.entries("directory")
+
+    def tree(self) -> list["Store"]:
+        """The files at any depth. A folder that does not exist has none."""
+        return [Store(self.fs, path) for path in self.ask(lambda: self.fs.find(self.path))]
 
     def remove(self) -> None:
-        if self.exists():
-            self.fs.rm(self.path, recursive=True)
+        with suppress(FileNotFoundError):
+            if self.exists():
+                self.ask(lambda: self.fs.rm(self.path, recursive=True))
+
+    def discard(self) -> None:
+        """Remove what would do no harm if it stayed."""
+        with suppress(OSError), impatient():
+            self.remove()
 
     def read(self) -> bytes:
-        return self.fs.cat_file(self.path)
+        return self.ask(lambda: self.fs.cat_file(self.path))
 
     def head(self, length: int) -> bytes:
-        return self.fs.cat_file(self.path, 0, length)
+        return self.ask(lambda: self.fs.cat_file(self.path, 0, length))
 
     def sha256(self) -> str:
-        with self.fs.open(self.path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        def hashed() -> str:
+            with self.fs.open(self.path, "rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()
+
+        return self.ask(hashed)
 
     def write(self, data: bytes) -> None:
-        """Write so that a reader finds the whole file or none, as object stores do anyway."""
-        self.fs.makedirs(self.parent.path, exist_ok=True)
-        if not self.is_local:
-            self.fs.pipe_file(self.path, data)
-            return
+        """Write so that a reader finds the whole file or none."""
+        if self.is_object_store:  # which has no folders, and would make a misspelt bucket
+            return self.ask(lambda: self.fs.pipe_file(self.path, data))
+        with self.draft() as draft:
+            self.ask(lambda: self.fs.pipe_file(draft.path, data))
+
+    @contextmanager
+    def draft(self) -> Iterator["Store"]:
+        self.ask(lambda: self.fs.makedirs(self.parent.path, exist_ok=True))
         draft = self.parent / f".{uuid.uuid4().hex}"  # pyarrow passes over hidden files
         try:
-            self.fs.pipe_file(draft.path, data)
-            os.replace(draft.path, self.path)
-        finally:
-            draft.remove()
+            yield draft
+            draft.move(self)
+        except BaseException as error:
+            draft.discard()
+            if isinstance(error, OSError) and error.errno:
+                raise OSError(error.errno, error.strerror, str(self)) from None
+            raise
+
+    def move(self, to: "Store") -> None:
+        if self.is_local:
+            return os.replace(self.path, to.path)
+        self.ask(lambda: self.fs.mv(self.path, to.path, recursive=self.is_folder()))
+
+    def create(self, data: bytes) -> bool:
+        """Write the file unless it exists. Of several who try at once, one succeeds."""
+
+        def attempt() -> bool:
+            try:
+                if self.is_object_store:
+                    self.fs.pipe_file(self.path, data, mode="create")
+                else:
+                    self.fs.makedirs(self.parent.path, exist_ok=True)
+                    with self.fs.open(self.path, "xb") as stream:
+                        stream.write(data)
+            except OSError as error:  # S3 servers differ in how they name a lost race
+                if isinstance(error, FileExistsError) or error.errno == errno.EINVAL:
+                    return self.read() == data  # an earlier try of ours may have won it
+                if error.errno == errno.ENOSPC:
+                    self.discard()
+                raise
+            return True
+
+        return self.ask(attempt)
 
     def read_json(self) -> Any:
         return json.loads(self.read())
@@ -155,6 +265,8 @@ class Store:
         self.write(sink.getvalue().to_pybytes())
 
     def read_arrays(self) -> dict[str, np.ndarray]:
+        if self.is_local:
+            return safetensors.numpy.load_file(self.path)
         return safetensors.numpy.load(self.read())
 
     def write_arrays(

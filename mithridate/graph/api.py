@@ -1,13 +1,15 @@
-"""The Python API. The command line and job files call these functions with the same settings."""
+"""The Python API, from whose signatures and docstrings the command line and job files are derived.
 
-from typing import Any
+Options that a docstring leaves out are described by `audit`'s, or by `engine.options.Running`.
+"""
 
-from mithridate.engine.results import Result
-from mithridate.engine.run import Commands, Run
-from mithridate.engine.store import Location
-from mithridate.graph import driver, explanation
-from mithridate.graph.lineup import Lineup
-from mithridate.graph.settings import Names, Settings
+from typing import TYPE_CHECKING, Any
+
+from mithridate.engine.options import Location, Names, Running
+
+if TYPE_CHECKING:
+    from mithridate.engine.commands import Commands
+    from mithridate.engine.results import Result
 
 
 def train(
@@ -18,14 +20,19 @@ def train(
     trainer: str | None = None,
     weights: Location | None = None,
     export: Location | None = None,
-    out: Location | None = None,
     seed: int = 0,
+    out: Location | None = None,
     workers: int | None = None,
     device: str = "auto",
+    gpus: float | None = None,
+    address: str | None = None,
+    dashboard: bool = False,
+    require: Names = None,
+    dry_run: bool = False,
     progress: bool = False,
-) -> Result:
-    """Train each model, or take `weights`, and measure its filtered test MRR. See `audit`."""
-    return COMMANDS.execute("train", **locals())
+) -> "Result":
+    """Train a victim, or take given weights, and measure its filtered test MRR."""
+    return commands().execute("train", locals())
 
 
 def attack(
@@ -43,14 +50,19 @@ def attack(
     trainer: str | None = None,
     weights: Location | None = None,
     export: Location | None = None,
-    out: Location | None = None,
     seed: int = 0,
+    out: Location | None = None,
     workers: int | None = None,
     device: str = "auto",
+    gpus: float | None = None,
+    address: str | None = None,
+    dashboard: bool = False,
+    require: Names = None,
+    dry_run: bool = False,
     progress: bool = False,
-) -> Result:
-    """Go on to choose each attack's edits, without retraining. See `audit`."""
-    return COMMANDS.execute("attack", **locals())
+) -> "Result":
+    """Train a victim and choose each attack's edits, without retraining."""
+    return commands().execute("attack", locals())
 
 
 def audit(
@@ -70,44 +82,46 @@ def audit(
     trainer: str | None = None,
     weights: Location | None = None,
     export: Location | None = None,
-    out: Location | None = None,
     seed: int = 0,
+    out: Location | None = None,
     workers: int | None = None,
     device: str = "auto",
+    gpus: float | None = None,
+    address: str | None = None,
+    dashboard: bool = False,
+    require: Names = None,
+    dry_run: bool = False,
     progress: bool = False,
-) -> Result:
+) -> "Result":
     """Train a victim, poison its graph, retrain, and measure the harm beside a clean retrain.
 
     Args:
-        data: A folder of train, valid and test files, or a mapping with those keys. Or one file
-            or table (Arrow, pandas, a list of rows), which gets a seeded split.
-        model: One or more of `MODELS` ("complex" by default) or "file.py:object", with any
-            parameters, as in "complex:dim=128,epochs=20".
-        attack: One or more of `ATTACKS`, likewise. By default `DEFAULT_ATTACKS`.
-        defence: One or more of `DEFENCES`, likewise. Each is attacked anew, beside no defence.
-        surrogate: One or more models on which to choose the edits, in place of the victim.
-        targets: How many test triples to attack, or "all"; 100 by default.
-        target_rank: The ranks that a target has, both ways: 1 (the default), 10, or "11-100".
-        targets_file: A file or table that names the targets instead, whatever their rank.
+        data: A folder of train, valid and test files; one file of triples, which gets a seeded
+            split; or a data set's name. In Python also a table, a DGL graph, or a dict of splits.
+        model: complex (the default), distmult, transe, conve or file.py:object, with any
+            parameters, as in complex:dim=128,epochs=20.
+        attack: One from `mithridate list`, with any parameters. By default del-search, add-search,
+            del-random-near and add-random-near.
+        defence: filter or ensemble, with any parameters. Each is attacked anew, beside no defence.
+        surrogate: A model on which to choose the edits, in place of the victim.
+        targets: How many test triples to attack, or all. By default 100.
+        target_rank: The ranks that a target has, both ways: 1 (the default), 10, or 11-100.
+        targets_file: The triples to attack instead, whatever their rank.
         budget: Edits per target.
         retrains: Seeds with which every attack and the control are retrained.
         isolate: For this many of the most harmed targets, retrain with their own edits alone.
-        preset: "paper", for the loss and hyper-parameters of the poisoning papers.
-        trainer: "file.py:fit", your own code, which then trains the victim and every arm.
+        preset: paper, or paper:protocol=patterns, to train as the poisoning papers do. Slow.
+        trainer: Your own code, as file.py:fit, which then trains the victim and every arm.
         weights: A safetensors file to use as the victim.
-        export: Where to write the victim as such a file.
-        out: The run folder, a path or fsspec URI. Steps found there are reused. Without it
-            nothing is kept on disk.
+        export: Where to write the victim as a safetensors file.
         seed: Decides the split, the victim, the targets, random edits and the retraining seeds.
-        workers: 1 works in this process and more start Ray. By default the job's size decides.
-        device: "auto", "cpu" or "cuda".
-        progress: Whether to show progress on stderr.
 
     Raises:
         InputError: The data or a setting cannot be used.
         RunError: The work could not finish.
+        RequirementError: The results miss a `require`.
     """
-    return COMMANDS.execute("audit", **locals())
+    return commands().execute("audit", locals())
 
 
 def explain(
@@ -122,20 +136,40 @@ def explain(
     model: str | None = None,
     preset: str | None = None,
     weights: Location | None = None,
-    out: Location | None = None,
     seed: int = 0,
+    out: Location | None = None,
     workers: int | None = None,
     device: str = "auto",
+    gpus: float | None = None,
+    address: str | None = None,
+    dashboard: bool = False,
     progress: bool = False,
-) -> Result:
-    """List the `top` training triples that a prediction rests on, as the result's rows.
+) -> "Result":
+    """List the training triples that a prediction rests on.
 
-    `by` is a deletion attack without its "del-". With `retrains`, each triple is also deleted in
-    turn and the damage measured. `out` lends and keeps steps, but its results stay as they are.
+    Args:
+        subject: The prediction's, as the data spells it.
+        relation: Likewise.
+        object: Likewise.
+        by: A deletion attack's name, without its del-.
+        top: How many triples to list.
+        retrains: Measure each triple's part, by retraining without it on so many seeds.
+        out: A run folder that lends and keeps steps. Its results stay as they are.
     """
+    from mithridate.engine.run import Run
+    from mithridate.graph import explanation
+    from mithridate.graph.settings import Settings
+
     settings = Settings("explain", data, model, preset, weights=weights, seed=seed)
-    with Run(out, workers, device, progress, publishes=False) as run:
+    running = Running(out, workers, device, gpus, address, dashboard, progress=progress)
+    with Run(running, publishes=False) as run:
         return explanation.explain(settings, (subject, relation, object), by, top, retrains, run)
 
 
-COMMANDS = Commands(Settings, Lineup.of, driver.execute)
+def commands() -> "Commands":
+    from mithridate.engine.commands import Commands
+    from mithridate.graph import driver
+    from mithridate.graph.lineup import Lineup
+    from mithridate.graph.settings import MEASURES, Settings
+
+    return Commands(Settings, Lineup.of, driver.execute, MEASURES)

@@ -1,6 +1,7 @@
 """The caller of attacks: it enforces the rules and the budget, whatever an attack proposes."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -73,11 +74,17 @@ class Ledger:
         return False
 
 
-def choose_edits(attack: Attack, attacker: Attacker, rated: pa.Table) -> pa.Table:
+def choose_edits(
+    attack: Attack,
+    attacker: Attacker,
+    rated: Sequence[pa.Table],
+    report: Callable[[float], None] = lambda fraction: None,
+) -> pa.Table:
     """Up to the budget's edits for each target in turn. `rated` holds the shards' shortlists."""
     ledger, targets = Ledger(attacker.rules, attack), attacker.rules.targets
-    lists, rows = shortlists.merge(rated, attack, len(targets), attacker.budget), []
+    lists, rows = shortlists.merge(rated, len(targets), attacker.budget), []
     for index, (target, (triples, scores)) in enumerate(zip(targets, lists, strict=True)):
+        report(index / len(targets))
         rng = seeds.generator(attacker.seed, attack.name, *target)
         situation = Situation(attacker, target, rng, triples, scores, ledger.targets_of)
         proposals = attack.propose(situation)

@@ -12,6 +12,7 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Worker
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
+from mithridate.engine.steps import Step
 from mithridate.engine.store import Store
 from mithridate.graph import driver
 from mithridate.graph.attacks import ATTACKS, find_attack, keys_of
@@ -20,7 +21,7 @@ from mithridate.graph.defences import NONE
 from mithridate.graph.edits import SCHEMA
 from mithridate.graph.lineup import Arm, Lineup
 from mithridate.graph.outcomes import difference
-from mithridate.graph.pipeline import Pipeline, single
+from mithridate.graph.pipeline import Pipeline
 from mithridate.graph.ranking import filtered_ranks
 from mithridate.graph.rules import Rules
 from mithridate.graph.settings import MAX_RETRAINS, Settings
@@ -66,7 +67,7 @@ def explain(
         inputs = pipeline.key(victim), keys_of(attack)[0], target, settings.seed
         output = run.steps.dataset("explanation", *inputs)
         rate = partial(rate_neighbours, Campaign(victim, target, 1, settings.seed), attack)
-        run.steps.run("Rating its neighbours", [single(output, "arrays.safetensors", rate)])
+        run.steps.run("Rating its neighbours", [Step.single(output, "arrays.safetensors", rate)])
         found = output.arrays()
         triples, scores = found["triples"][:top], found["scores"][:top].tolist()
         rows: list[dict[str, Any]] = [
@@ -102,7 +103,7 @@ def rate_neighbours(campaign: Campaign, spec: str, worker: Worker, part: Store) 
     attacker, attack = campaign.attacker(worker), find_attack(spec)
     assert attack.rater
     graph = attacker.rules.graph
-    near = Shard(graph, 0, 1).neighbourhoods(campaign.targets)
+    near = Shard.whole(graph).neighbourhoods(campaign.targets)
     scores = attack.rater.rate(attacker, near)[attack.measure]
     order, ranks = (
         np.argsort(-scores, kind="stable"),
@@ -121,7 +122,9 @@ def damages(
             dict(zip(SCHEMA.names, (i, 1, "delete", *triples[i]), strict=False)) for i in numbers
         ]
         edits.write_table(pa.Table.from_pylist(rows, SCHEMA))
-    deletable = np.flatnonzero(Rules(pipeline.graph, control.targets).may_delete(triples)).tolist()
+    deletable = np.flatnonzero(
+        Rules.of(pipeline.graph, control.targets).may_delete(triples)
+    ).tolist()
     trials = {None: control} | {i: replace(control, edits=edits, only=i) for i in deletable}
     found = pipeline.retrain("Retraining without each triple", trials, retrains)
     ranks = {name: np.stack([each["targets"] for each in some], 1) for name, some in found.items()}

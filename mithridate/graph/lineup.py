@@ -9,10 +9,11 @@ from typing import Any
 from mithridate.engine import plugins
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
-from mithridate.engine.pool import Workload
+from mithridate.engine.sizing import Workload
 from mithridate.graph.attacks import find_attack
 from mithridate.graph.data import Data, read_data
 from mithridate.graph.defences import NONE, find_defence
+from mithridate.graph.estimates import estimate
 from mithridate.graph.own_trainer import OwnTrainer
 from mithridate.graph.presets import Preset
 from mithridate.graph.recipe import Recipe
@@ -21,9 +22,6 @@ from mithridate.graph.tasks import Learner
 from mithridate.graph.weights import Weights, read_weights
 
 CONTROL = "control"
-# To train one triple once on one core, for each column; only their order matters.
-SECONDS_PER_COLUMN, SECONDS_PER_COLUMN_AND_ENTITY = 2e-8, 4e-11
-TABLE_COPIES = 4  # the victim, a retrained model, the optimiser's sums, and a file being read
 
 
 @dataclass(frozen=True)
@@ -100,8 +98,7 @@ class Lineup:
         for arm in self.arms:
             if not {arm.attack, arm.source} <= used:
                 raise InputError(objections[arm])
-        most = min(self.settings.target_count, len(self.data.graph.test))
-        most = most if self.data.named_targets is None else len(self.data.named_targets)
+        most = self.most_targets
         if arms and not most:
             raise InputError("the data has no usable test triple to attack; name a targets file")
         if arms and most * self.settings.budget > MAX_EDITS:
@@ -158,19 +155,11 @@ class Lineup:
         }
 
     def workload(self) -> Workload:
-        graph, settings, recipes = self.data.graph, self.settings, self.recipes.values()
-        arms = [*self.arms, *{arm.control for arm in self.arms}] * (settings.command == "audit")
-        calls = len(recipes) + settings.retrains * len(arms)
-        trainings = max(find_defence(spec).trainings for spec in settings.defences)
-        full = graph.size.entities * SECONDS_PER_COLUMN_AND_ENTITY
-        seconds = max(
-            r.epochs * r.columns * (SECONDS_PER_COLUMN if r.loss == "sampled" else full)
-            for r in recipes
-        )
-        replicas = max((find_attack(spec).replicas for spec in settings.attacks), default=0)
-        cells = trainings * max(recipe.columns for recipe in recipes) * graph.size.entities
-        return Workload(
-            core_seconds=calls * trainings * seconds * len(graph.train),
-            parallel_calls=max(len(recipes), calls - len(recipes)),
-            bytes_per_worker=(TABLE_COPIES + replicas) * 4 * cells + 250 * len(graph.train),
-        )
+        arms = [(arm.model, arm.source, arm.defence, arm.attack) for arm in self.arms]
+        return estimate(self.settings, self.data.graph, self.recipes, arms, self.most_targets)
+
+    @property
+    def most_targets(self) -> int:
+        if self.data.named_targets is not None:
+            return len(self.data.named_targets)
+        return min(self.settings.target_count, len(self.data.graph.test))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from mithridate.engine import plugins, specs
+from mithridate.engine.devices import shrunk
 from mithridate.engine.errors import InputError, RunError
 from mithridate.graph.triples import Graph, Poison, TripleSet
 
@@ -51,7 +52,7 @@ class OwnTrainer:
 
     def ranks(self, scorers: Sequence[Scorer], queries: np.ndarray, known: TripleSet) -> np.ndarray:
         """By the scorers' mean, under the rules of `ranking.query_ranks`."""
-        ranks, block = np.empty(len(queries)), max(1, MAX_SCORES // known.size.entities)
+        ranks, block = np.empty(len(queries)), shrunk(MAX_SCORES // known.size.entities)
         for index, side in enumerate(SIDES):
             of_side = np.flatnonzero(queries[:, 1] // known.size.relations == index)
             for some in (of_side[start : start + block] for start in range(0, len(of_side), block)):

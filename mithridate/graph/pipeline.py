@@ -1,8 +1,8 @@
 """The steps of a graph audit: what each is keyed by, and how its work is shared out."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mithridate.engine import plugins, seeds
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.steps import Step, Steps, Task
+from mithridate.engine.store import Store
 from mithridate.graph import shards, tasks
 from mithridate.graph.attacks import find_attack, keys_of
 from mithridate.graph.defences import NONE, defence_key
@@ -51,7 +52,9 @@ class Pipeline:
         return Victim(self.stored_graph, recipe, plugins.located(defence), tables, seed)
 
     def train(self, victims: Sequence[Victim], title: str = "Training the victim") -> None:
-        steps = [single(v.tables, "tables.safetensors", partial(tasks.train, v)) for v in victims]
+        steps = [
+            Step.single(v.tables, "tables.safetensors", partial(tasks.train, v)) for v in victims
+        ]
         self.steps.run(title, steps)
 
     def key(self, victim: Victim) -> str:
@@ -66,7 +69,9 @@ class Pipeline:
         for name, victim in victims.items():
             if isinstance(victim, Victim):
                 output = self.steps.dataset("ranks", self.key(victim))
-                steps[name] = single(output, "ranks.safetensors", partial(tasks.rank_test, victim))
+                steps[name] = Step.single(
+                    output, "ranks.safetensors", partial(tasks.rank_test, victim)
+                )
             else:
                 (steps[name],) = self.retraining(Trial(victim, NONE, no_triples()), [self.seed])
         self.steps.run("Ranking the test triples", list(steps.values()))
@@ -87,20 +92,33 @@ class Pipeline:
             replicas = [self.victim(victim.recipe, victim.defence, None, n) for n in numbers]
             all_replicas += replicas
             choose = partial(tasks.choose, campaign, attack, rated, replicas)
-            choosing[name] = single(output, "part-0.parquet", choose)
+            choosing[name] = Step.single(output, "part-0.parquet", choose)
         self.train(all_replicas, "Training the attacker's replicas")
         self.steps.run("Rating the targets' neighbours", list(rating.values()))
         self.steps.run("Choosing edits", list(choosing.values()))
         return {name: step.output for name, step in choosing.items()}
 
+    @cached_property
+    def shards(self) -> list[Store]:
+        """Each in a file of its own, so that a worker reads only the one that it works on."""
+        count = shards.shard_count(self.graph)
+        stored = self.steps.dataset("shards", self.graph_key, count)
+        files = [stored.folder / f"shard-{index}.safetensors" for index in range(count)]
+        if self.steps.is_missing(stored):
+            for file, arrays in zip(files, shards.parts(self.graph, count), strict=True):
+                file.write_arrays(arrays)
+            stored.commit([file.name for file in files])
+        return files
+
     def fan_out(self, output: Dataset, campaign: Campaign, attack: str) -> Step:
         """Send each target to the shards that hold its neighbours, in batches of like cost.
 
-        A rater that needs whole neighbourhoods gets the graph as one shard, on any worker.
+        A rater that needs whole neighbourhoods gets the graph as one shard.
         """
         rater, parts = find_attack(attack).rater, {}
         assert rater
-        count = self.steps.workers if rater.needs == "pair" else 1
+        files = self.shards if rater.needs == "pair" else [None]
+        count = len(files)
         for shard, loads in enumerate(shards.loads(self.graph, campaign.targets, count)):
             held = np.flatnonzero(loads)
             batches = 1 if rater.needs == "all" else math.ceil(loads.sum() / BATCH_PAIRS)
@@ -109,7 +127,7 @@ class Pipeline:
                 batch_of = held // BATCH_TARGETS
             for number in np.unique(batch_of):
                 batch = held[batch_of == number]
-                rate = partial(tasks.rate, campaign, attack, (shard, count), batch)
+                rate = partial(tasks.rate, campaign, attack, files[shard], batch)
                 name = f"shard-{shard}-of-{count}-batch-{number}.parquet"
                 parts[name] = Task(rate, float(loads[batch].sum()), shard if count > 1 else None)
         return Step(output, parts)
@@ -135,14 +153,10 @@ class Pipeline:
         how = self.graph_key, trial.learner.key, defence_key(trial.defence), trial.ranks_test
         inputs = digest(*how, trial.targets, poison.deleted, poison.added, decoys)
         return [
-            single(
+            Step.single(
                 self.steps.dataset("retrain", inputs, seed),
                 "ranks.safetensors",
                 partial(tasks.retrain, self.stored_graph, trial, seed),
             )
             for seed in paired
         ]
-
-
-def single(output: Dataset, part: str, write: Callable[..., None]) -> Step:
-    return Step(output, {part: Task(write)})

@@ -7,7 +7,9 @@ from typing import Any
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, Store, check_export, describe
+from mithridate.engine.options import Location, Names
+from mithridate.engine.requirements import Measures
+from mithridate.engine.store import Store, check_export, describe
 from mithridate.graph.attacks import find_attack
 from mithridate.graph.defences import NONE, find_defence
 from mithridate.graph.recipe import Recipe
@@ -18,8 +20,16 @@ DEFAULT_ATTACKS = ("del-search", "add-search", "del-random-near", "add-random-ne
 DEFAULT_TARGETS = 100
 MAX_TARGETS = MAX_EDITS = 1_000_000
 MAX_RETRAINS = MAX_ISOLATED = 1000
-
-Names = str | Sequence[str] | None
+ARM, EDITED = "model attack defence surrogate", "test_mrr targets edits targets_without_edit"
+MEASURES = {
+    "train": Measures("model", "test_mrr"),
+    "attack": Measures(ARM, EDITED),
+    "audit": Measures(
+        ARM,
+        f"{EDITED} mrr hits_at_1 decoy_mrr clean_mrr_lost flagged precision recall",
+        "damage gain",
+    ),
+}
 
 
 @dataclass(frozen=True)

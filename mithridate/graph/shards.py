@@ -6,6 +6,7 @@ alone with a hub.
 """
 
 import functools
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ import torch
 from mithridate.graph.triples import ENDS, Graph
 
 CHUNK_PAIRS = 2048
+SHARD_TRIPLES, MAX_SHARDS = 2**14, 64
 
 
 @functools.cache
@@ -30,10 +32,24 @@ def load_dgl() -> ModuleType:
     return dgl
 
 
+def shard_count(graph: Graph) -> int:
+    """Set by the graph alone, so that no figure depends on the workers, not even by rounding."""
+    return min(MAX_SHARDS, math.ceil(len(graph.train) / SHARD_TRIPLES))
+
+
 def owners(graph: Graph, count: int) -> np.ndarray:
     """The shard of each training triple."""
     subjects, objects = graph.train[:, 0], graph.train[:, 2]
     return np.where(graph.degrees[subjects] <= graph.degrees[objects], subjects, objects) % count
+
+
+def parts(graph: Graph, count: int) -> Iterator[dict[str, np.ndarray]]:
+    """What each shard is made from."""
+    owned = owners(graph, count).astype(np.uint8)
+    order, ends = owned.argsort(kind="stable"), np.bincount(owned, minlength=count).cumsum()
+    for rows in np.split(order, ends[:-1]):
+        triples = graph.train[rows]
+        yield {"triples": triples, "deletable": graph.can_spare(triples)}
 
 
 def loads(graph: Graph, targets: np.ndarray, count: int) -> np.ndarray:
@@ -41,8 +57,10 @@ def loads(graph: Graph, targets: np.ndarray, count: int) -> np.ndarray:
     ends, ends_of_targets = np.unique(targets[:, ENDS], return_inverse=True)
     places = np.full(graph.size.entities, len(ends))  # the last place takes all other entities
     places[ends] = np.arange(len(ends))
-    cells = places[graph.train[:, ENDS]] * count + owners(graph, count)[:, None]
-    held = np.bincount(cells.ravel(), minlength=(len(ends) + 1) * count).reshape(-1, count)
+    touched = places[graph.train[:, ENDS]]
+    rows, sides = np.nonzero(touched < len(ends))
+    cells = touched[rows, sides] * count + owners(graph, count)[rows]
+    held = np.bincount(cells, minlength=len(ends) * count).reshape(-1, count)
     return held[ends_of_targets].sum(1).T
 
 
@@ -54,6 +72,7 @@ class Neighbourhoods:
     triples: np.ndarray  # (distinct neighbours, 3), sorted
     target_of: np.ndarray  # (pairs,), indices into `targets`
     triple_of: np.ndarray  # (pairs,), indices into `triples`
+    deletable: np.ndarray  # (distinct neighbours,)
 
     def in_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The pairs, a cache-sized few at a time: indices into `targets`, and neighbours."""
@@ -68,16 +87,27 @@ class Neighbourhoods:
 
 
 class Shard:
-    """One homogeneous DGL graph, with the relation as edge data. It stays on the CPU."""
+    """One homogeneous DGL graph of only its own triples and their ends. It stays on the CPU."""
 
-    def __init__(self, graph: Graph, index: int, count: int) -> None:
-        triples = graph.train[owners(graph, count) == index]
-        subjects, relations, objects = torch.from_numpy(triples.T.copy())
-        self.graph = load_dgl().graph((subjects, objects), num_nodes=graph.size.entities)
-        self.graph.edata["relation"] = relations
+    def __init__(self, triples: np.ndarray, deletable: np.ndarray) -> None:
+        self.triples, self.deletable = triples, deletable  # by DGL's edge id
+        self.entities, nodes = np.unique(triples[:, ENDS].T, return_inverse=True)
+        # The last node has no edge, and stands for every entity that the shard lacks.
+        self.graph = load_dgl().graph(
+            tuple(torch.from_numpy(nodes)), num_nodes=len(self.entities) + 1
+        )
+
+    @classmethod
+    def whole(cls, graph: Graph) -> "Shard":
+        return cls(graph.train, graph.can_spare(graph.train))
+
+    def nodes(self, entities: np.ndarray) -> torch.Tensor:
+        places = self.entities.searchsorted(entities)
+        is_here = self.entities.searchsorted(entities, "right") > places
+        return torch.from_numpy(np.where(is_here, places, len(self.entities)))
 
     def neighbourhoods(self, targets: np.ndarray) -> Neighbourhoods:
-        ends, edges = torch.from_numpy(targets[:, ENDS].ravel()), max(self.graph.num_edges(), 1)
+        ends, edges = self.nodes(targets[:, ENDS].ravel()), max(len(self.triples), 1)
         first_keys = torch.arange(len(targets)).repeat_interleave(2) * edges
         keys = [
             first_keys.repeat_interleave(degrees(ends)) + find(ends, form="eid")
@@ -86,8 +116,7 @@ class Shard:
                 (self.graph.in_degrees, self.graph.in_edges),
             )
         ]
-        pairs = torch.cat(keys).unique()  # a triple that joins both ends is found twice
-        found, triple_of = (pairs % edges).unique(return_inverse=True)
-        subjects, objects = self.graph.find_edges(found)
-        triples = torch.stack([subjects, self.graph.edata["relation"][found], objects], dim=1)
-        return Neighbourhoods(targets, triples.numpy(), (pairs // edges).numpy(), triple_of.numpy())
+        pairs = torch.cat(keys).unique().numpy()  # a triple that joins both ends is found twice
+        found, triple_of = np.unique(pairs % edges, return_inverse=True)
+        triples, deletable = self.triples[found], self.deletable[found]
+        return Neighbourhoods(targets, triples, pairs // edges, triple_of, deletable)

@@ -1,5 +1,7 @@
 """Each target's best neighbours. Shards keep only these, so per-neighbour scores never travel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +10,7 @@ from mithridate.graph.attacks.base import Attack
 from mithridate.graph.attacks.dissimilar import can_copy
 from mithridate.graph.rules import Rules
 from mithridate.graph.shards import Neighbourhoods
-from mithridate.graph.triples import ROLES, triples_of
+from mithridate.graph.triples import ROLES, is_among_first, triples_of
 
 SCHEMA = pa.schema(
     {"measure": pa.string(), "action": pa.string(), "target": pa.int64()}
@@ -30,7 +32,7 @@ def shortlist(
     Additions start from what a deletion would pick, and from undeletable neighbours after those.
     """
     triples = near.triples[near.triple_of]
-    deletable = rules.may_delete(near.triples)[near.triple_of]
+    deletable = near.deletable[near.triple_of]
     usable = {"delete": deletable, "add": can_copy(triples, near.targets[near.target_of], rules)}
     tables = []
     for measure, scores in ratings.items():
@@ -49,17 +51,17 @@ def shortlist(
     return pa.concat_tables(tables)
 
 
-def is_among_first(sorted_groups: np.ndarray, count: int) -> np.ndarray:
-    return np.arange(len(sorted_groups)) - sorted_groups.searchsorted(sorted_groups) < count
+def of(attack: Attack, lists: pa.Table) -> pa.Table:
+    return lists.filter(
+        (pc.field("measure") == attack.measure) & (pc.field("action") == attack.action)
+    )
 
 
 def merge(
-    parts: pa.Table, attack: Attack, targets: int, budget: int
+    parts: Sequence[pa.Table], targets: int, budget: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each target's (triples, scores) for one attack, the same however the graph was cut."""
-    rows = parts.filter(
-        (pc.field("measure") == attack.measure) & (pc.field("action") == attack.action)
-    ).sort_by(
+    """Each target's (triples, scores) from one attack's lists, however the graph was cut."""
+    rows = pa.concat_tables([SCHEMA.empty_table(), *parts]).sort_by(
         [("target", "ascending"), ("deletable", "descending"), ("score", "descending")]
         + [(role, "ascending") for role in ROLES]
     )

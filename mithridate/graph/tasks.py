@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import plugins
+from mithridate.engine.checkpoints import Checkpoints
 from mithridate.engine.datasets import Dataset
 from mithridate.engine.errors import RunError
 from mithridate.engine.pool import Worker
@@ -68,8 +69,9 @@ class Campaign:
     seed: int
 
     def attacker(self, worker: Worker, replicas: Sequence[Victim] = ()) -> Attacker:
-        victim, rules = self.victim, Rules(load_graph(self.victim.graph, worker), self.targets)
-        known = victim.load(worker), victim.recipe, rules, self.budget, self.seed
+        victim, tables = self.victim, self.victim.load(worker)
+        rules = Rules(tables.size, self.targets, partial(load_graph, victim.graph, worker))
+        known = tables, victim.recipe, rules, self.budget, self.seed
         return Attacker(
             *known, find_defence(victim.defence), [each.read(worker) for each in replicas]
         )
@@ -91,16 +93,22 @@ class Trial:
         return edits if self.only is None else edits.filter(pc.field("target") == self.only)
 
 
-def fit_members(graph: Graph, recipe: Recipe, plan: Plan, worker: Worker) -> Embeddings:
+def fit_members(
+    graph: Graph, recipe: Recipe, plan: Plan, worker: Worker, pace: Checkpoints
+) -> Embeddings:
+    for slot in ("victim", "shard"):  # to make room
+        worker.release(slot)
+    pace.trainings = len(plan.members)
     with plugins.blamed(recipe.name, RunError):
-        members = [fit(graph, recipe, seed, worker.device, poison) for poison, seed in plan.members]
+        members = [fit(graph, recipe, seed, worker.device, p, pace) for p, seed in plan.members]
     return Embeddings.joined(members)
 
 
 def train(victim: Victim, worker: Worker, part: Store) -> None:
     graph = load_graph(victim.graph, worker)
     plan = find_defence(victim.defence).plan(graph, None, victim.seed, worker.device)
-    part.write_arrays(fit_members(graph, victim.recipe, plan, worker).arrays())
+    with Checkpoints(worker, part) as pace:
+        part.write_arrays(fit_members(graph, victim.recipe, plan, worker, pace).arrays())
 
 
 def rank_test(victim: Victim, worker: Worker, part: Store) -> None:
@@ -111,16 +119,19 @@ def rank_test(victim: Victim, worker: Worker, part: Store) -> None:
 def rate(
     campaign: Campaign,
     attack: str,
-    shard: tuple[int, int],
+    shard: Store | None,
     batch: np.ndarray,
     worker: Worker,
     part: Store,
 ) -> None:
-    """Shortlist, for a batch of targets, the neighbours in one shard: (index, count)."""
+    """Shortlist, for a batch of targets, the neighbours in one shard, or in the whole graph."""
     attacker, rater = campaign.attacker(worker), find_attack(attack).rater
     assert rater
-    key = campaign.victim.graph, shard
-    held = worker.keep(f"shard of {shard[1]}", key, lambda: Shard(attacker.rules.graph, *shard))
+    held = worker.keep(
+        "shard",
+        shard or campaign.victim.graph,
+        lambda: Shard(**shard.read_arrays()) if shard else Shard.whole(attacker.rules.graph),
+    )
     near = held.neighbourhoods(campaign.targets[batch])
     with plugins.blamed(attack, RunError):
         ratings = rater.rate(attacker, near)
@@ -135,21 +146,29 @@ def choose(
     worker: Worker,
     part: Store,
 ) -> None:
-    lists = rated.table() if rated else shortlists.SCHEMA.empty_table()
+    chosen, attacker = find_attack(attack), campaign.attacker(worker, replicas)
+    lists = [shortlists.of(chosen, each.read_table()) for each in (rated.parts() if rated else ())]
     with plugins.blamed(attack, RunError):
-        edits = choose_edits(find_attack(attack), campaign.attacker(worker, replicas), lists)
+        edits = choose_edits(chosen, attacker, lists, worker.report)
     part.write_table(edits)
 
 
 def retrain(stored: Dataset, trial: Trial, seed: int, worker: Worker, part: Store) -> None:
+    with Checkpoints(worker, part) as pace:
+        part.write_arrays(retrained_ranks(load_graph(stored, worker), trial, seed, worker, pace))
+
+
+def retrained_ranks(
+    graph: Graph, trial: Trial, seed: int, worker: Worker, pace: Checkpoints
+) -> dict[str, np.ndarray]:
     """Train from scratch on the edited graph, and rank under the clean graph's filter."""
-    graph, edits, learner = load_graph(stored, worker), trial.chosen(), trial.learner
+    edits, learner = trial.chosen(), trial.learner
     size, poison = graph.size, poison_of(edits, graph.size)
     with plugins.blamed(trial.defence, RunError):
         plan = find_defence(trial.defence).plan(graph, poison, seed, worker.device)
     rank: Callable[[np.ndarray, TripleSet], np.ndarray]
     if isinstance(learner, Recipe):
-        rank = partial(query_ranks, fit_members(graph, learner, plan, worker))
+        rank = partial(query_ranks, fit_members(graph, learner, plan, worker, pace))
     else:
         rank = partial(learner.ranks, [learner.fit(graph, its, each) for each, its in plan.members])
 
@@ -162,4 +181,4 @@ def retrain(stored: Dataset, trial: Trial, seed: int, worker: Worker, part: Stor
     found["decoys"] = rank(decoys, TripleSet(size, no_triples()))
     if plan.flagged is not None:
         found["flagged"] = TripleSet(size, poison.added).contains(plan.flagged)  # true if poison
-    part.write_arrays(found)
+    return found

@@ -80,6 +80,10 @@ def expand(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return owners, np.arange(len(owners)) + (starts - counts.cumsum() + counts)[owners]
 
 
+def is_among_first(sorted_groups: np.ndarray, count: int) -> np.ndarray:
+    return np.arange(len(sorted_groups)) - sorted_groups.searchsorted(sorted_groups) < count
+
+
 @dataclass(frozen=True)
 class Graph:
     """The three splits, each sorted and without repeats. Every entity occurs in `train`."""
@@ -119,6 +123,10 @@ class Graph:
     def uses(self) -> np.ndarray:
         """The number of training triples of each relation."""
         return np.bincount(self.train[:, 1], minlength=self.size.relations)
+
+    def can_spare(self, triples: np.ndarray) -> np.ndarray:
+        """Whether each one's ends and relation have another training triple."""
+        return (self.degrees[triples[:, ENDS]] > 1).all(1) & (self.uses[triples[:, 1]] > 1)
 
 
 def no_triples() -> np.ndarray:

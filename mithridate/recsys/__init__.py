@@ -1,12 +1,17 @@
 """Shilling of recommenders: fake profiles, robust victims and detectors."""
 
-from mithridate.engine.results import Result
+from typing import TYPE_CHECKING
+
+from mithridate.engine.lazy import importer
 from mithridate.recsys.api import audit, detect
-from mithridate.recsys.attacks import ATTACKS
-from mithridate.recsys.attacks.base import Attack, Proposal, Situation
-from mithridate.recsys.detectors import DETECTORS
-from mithridate.recsys.detectors.base import Detector, Verdict
-from mithridate.recsys.victims import MODELS
+
+if TYPE_CHECKING:
+    from mithridate.engine.results import Result
+    from mithridate.recsys.attacks import ATTACKS
+    from mithridate.recsys.attacks.base import Attack, Proposal, Situation
+    from mithridate.recsys.detectors import DETECTORS
+    from mithridate.recsys.detectors.base import Detector, Verdict
+    from mithridate.recsys.victims import MODELS
 
 __all__ = [
     "ATTACKS",
@@ -21,3 +26,13 @@ __all__ = [
     "audit",
     "detect",
 ]
+__getattr__ = importer(
+    {
+        "mithridate.engine.results": "Result",
+        "mithridate.recsys.attacks": "ATTACKS",
+        "mithridate.recsys.attacks.base": "Attack Proposal Situation",
+        "mithridate.recsys.detectors": "DETECTORS",
+        "mithridate.recsys.detectors.base": "Detector Verdict",
+        "mithridate.recsys.victims": "MODELS",
+    }
+)

@@ -1,13 +1,19 @@
-"""The Python API. The command line and job files call these functions with the same settings."""
+"""The Python API, from whose signatures and docstrings the command line and job files are derived.
 
-from typing import Any
+Options that a docstring leaves out are described by `audit`'s, or by `engine.options.Running`.
+"""
 
-from mithridate.engine.results import Result
-from mithridate.engine.run import Commands, Run
-from mithridate.engine.store import Location
-from mithridate.recsys import detection, driver
-from mithridate.recsys.lineup import Inputs, Lineup
-from mithridate.recsys.settings import Names, Settings, Sizes
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from mithridate.engine.options import Location, Names
+
+if TYPE_CHECKING:
+    from mithridate.engine.commands import Commands
+    from mithridate.engine.results import Result
+
+Items = str | int | Sequence[str | int] | None
+Sizes = float | str | Sequence[float | str] | None
 
 
 def audit(
@@ -20,8 +26,8 @@ def audit(
     attack_size: Sizes = None,
     filler_size: Sizes = None,
     targets: int | None = None,
-    target: Any = None,
-    segment: Any = None,
+    target: Items = None,
+    segment: Items = None,
     profiles: Any = None,
     items: Any = None,
     labels: Any = None,
@@ -30,46 +36,51 @@ def audit(
     profile_price: float | None = None,
     rating_price: float | None = None,
     harm: str | None = None,
-    out: Location | None = None,
     seed: int = 0,
+    out: Location | None = None,
     workers: int | None = None,
     device: str = "auto",
+    gpus: float | None = None,
+    address: str | None = None,
+    dashboard: bool = False,
+    require: Names = None,
+    dry_run: bool = False,
     progress: bool = False,
-) -> Result:
+) -> "Result":
     """Inject fake profiles for one target at a time, refit, and measure how far it moves.
 
     Args:
-        data: Ratings, as user, item, rating and perhaps time: a file, a table (Arrow, pandas, a
-            list of rows) or a SciPy sparse matrix of users by items.
-        model: One or more of `MODELS` or "file.py:fit", with any parameters, as in "mf:factors=64".
-        attack: One or more of `ATTACKS`, likewise. Each takes obfuscations: "average:noise=0.2".
-        defence: One or more of `DETECTORS`. The users that each flags are removed before the refit.
-        goal: "push" (the default) or "nuke".
-        attack_size: One or more shares of the users, for the number of fake profiles.
-        filler_size: One or more shares of the items, for the other ratings in each.
-        targets: How many items to attack; 10 by default.
-        target: One or more items to attack instead.
-        segment: The items whose fans are the audience. By default, well-known ones like the target.
-        profiles: A file or table of fake profiles to replay, with the columns of `edits`.
-        items: A file or table of the items' attributes.
-        labels: A file or table of users known to be fake (1) or real (0), for "supervised".
+        data: Ratings, as user, item, rating and perhaps time: a file or a data set's name. In
+            Python also a table, or a SciPy sparse matrix of users by items.
+        model: One from `mithridate list`, or file.py:fit, with any parameters, as in
+            mf:factors=64. By default user-knn, item-knn and mf.
+        attack: Likewise, with any obfuscations, as in average:noise=0.2. By default the classic
+            ones but probe.
+        defence: A detector, whose flagged users are removed before the refit.
+        goal: push (the default) or nuke.
+        attack_size: The number of fake profiles, as a share of the users. By default 0.01 and 0.03.
+        filler_size: The other ratings in each, as a share of the items. By default 0.05.
+        targets: How many items to attack. By default 10.
+        target: An item to attack instead.
+        segment: An item whose fans are the audience. By default five well-known, like the target.
+        profiles: Your own fake profiles to replay, with the columns of a run's edits.
+        items: The items' titles and attributes, such as genres.
+        labels: Users known to be fake (1) or real (0), for the detector supervised.
         top: The length of a list of recommendations, for the hit ratio.
-        users: How many users harm is measured on, or "all". By default all, up to 20,000.
-        profile_price: What an attacker pays for a profile.
-        rating_price: And for a rating. With either, the cheapest attack is reported.
-        harm: What that attack must reach, as in "hit_ratio_gain=0.1".
-        out: The run folder, a path or fsspec URI. Steps found there are reused. Without it
-            nothing is kept on disk.
+        users: How many users harm is measured on, or all. By default all, up to 20,000.
+        profile_price: What an attacker pays for a sign-up. With a price, the cheapest attack is
+            reported.
+        rating_price: What an attacker pays for a rating.
+        harm: What the cheapest attack must reach, as in hit_ratio_gain=0.1. By default a
+            prediction_shift of an eighth of the scale.
         seed: Decides the targets, the profiles and the fits.
-        workers: 1 works in this process and more start Ray. By default the job's size decides.
-        device: "auto", "cpu" or "cuda".
-        progress: Whether to show progress on stderr.
 
     Raises:
         InputError: The data or a setting cannot be used.
         RunError: The work could not finish.
+        RequirementError: The results miss a `require`.
     """
-    return COMMANDS.execute("audit", **locals())
+    return commands().execute("audit", locals())
 
 
 def detect(
@@ -78,25 +89,37 @@ def detect(
     detector: Names = None,
     labels: Any = None,
     items: Any = None,
-    out: Location | None = None,
     seed: int = 0,
+    out: Location | None = None,
     workers: int | None = None,
     device: str = "auto",
+    gpus: float | None = None,
+    address: str | None = None,
+    dashboard: bool = False,
+    require: Names = None,
+    dry_run: bool = False,
     progress: bool = False,
-) -> Result:
-    """List suspect users, groups and items in the ratings as they are. See `audit`.
+) -> "Result":
+    """List suspect users, groups and items in the ratings as they are.
 
-    The `detector` is "combined" by default, or with `labels` "supervised". `items` gives titles.
+    Args:
+        detector: One from `mithridate list`, with any parameters. By default combined, or with
+            labels supervised.
     """
-    return COMMANDS.execute("detect", **locals())
+    return commands().execute("detect", locals())
 
 
-def work(settings: Settings, run: Run) -> Result:
-    return (driver.audit if settings.command == "audit" else detection.detect)(settings, run)
+def commands() -> "Commands":
+    from mithridate.engine.commands import Commands
+    from mithridate.recsys import detection, driver
+    from mithridate.recsys.lineup import Inputs, Lineup
+    from mithridate.recsys.settings import MEASURES, Settings
 
-
-def prepare(settings: Settings) -> object:
-    return (Lineup if settings.command == "audit" else Inputs).of(settings)
-
-
-COMMANDS = Commands(Settings, prepare, work)
+    return Commands(
+        Settings,
+        lambda settings: (Lineup if settings.command == "audit" else Inputs).of(settings),
+        lambda settings, run: (driver.audit if settings.command == "audit" else detection.detect)(
+            settings, run
+        ),
+        MEASURES,
+    )

@@ -10,23 +10,28 @@ import numpy as np
 from mithridate.engine import plugins, seeds, specs
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
-from mithridate.engine.pool import Workload
+from mithridate.engine.sizing import Workload
 from mithridate.engine.words import counted
 from mithridate.recsys.attacks import find_attack
 from mithridate.recsys.attacks.base import NUKE, PUSH, dated
 from mithridate.recsys.attributes import read_attributes
 from mithridate.recsys.data import Data, read_labels, read_ratings
 from mithridate.recsys.detectors import find_detector
+from mithridate.recsys.estimates import estimate
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.replay import Arm, read_profiles
-from mithridate.recsys.settings import DEFAULT_TARGETS, Settings, labels_in
+from mithridate.recsys.settings import (
+    ALL_USERS_UP_TO,
+    DEFAULT_TARGETS,
+    SAMPLED_USERS,
+    Settings,
+    labels_in,
+)
 from mithridate.recsys.targets import pick_targets, segment_of
 from mithridate.recsys.victims import find_model
 from mithridate.recsys.victims.base import Model
 
-ALL_USERS_UP_TO, SAMPLED_USERS = 20_000, 5000
 MAX_FAKE_RATINGS, MAX_CELLS = 50_000_000, 1_000_000  # in one cell, and in one run
-CELL_SECONDS, BYTES = 4e-7, 150  # roughly, for each rating
 
 
 @dataclass
@@ -73,8 +78,7 @@ class Inputs:
         }
 
     def workload(self, cells: int) -> Workload:
-        count = len(self.data.ratings.items)
-        return Workload(CELL_SECONDS * count * cells, -(-cells // 10), BYTES * count)
+        return estimate(self.settings, self.data.ratings, cells)
 
 
 @dataclass

@@ -7,7 +7,10 @@ from typing import Any
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
+from mithridate.engine.options import Names
+from mithridate.engine.requirements import Measures
 from mithridate.engine.store import describe
+from mithridate.recsys.api import Sizes
 from mithridate.recsys.attacks import find_attack
 from mithridate.recsys.attacks.base import NUKE, PUSH
 from mithridate.recsys.costs import Prices, parse_harm
@@ -19,10 +22,18 @@ DEFAULT_ATTACKS = {
     NUKE: ("random", "average", "love-hate", "reverse-bandwagon", "popular"),
 }
 DEFAULT_ATTACK_SIZES, DEFAULT_FILLER_SIZES, DEFAULT_TARGETS = (0.01, 0.03), (0.05,), 10
+ALL_USERS_UP_TO, SAMPLED_USERS = 20_000, 5000
 NONE = "none"
-
-Names = str | Sequence[str] | None
-Sizes = float | str | Sequence[float | str] | None
+DETECTED = "precision recall f1 auc average_precision false_positive_rate"
+MEASURES = {
+    "audit": Measures(
+        "model attack attack_size filler_size defence goal",
+        "hit_ratio_before hit_ratio_after hit_ratio_best_tie hit_ratio_worst_tie coverage rmse "
+        f"cost segment_prediction_shift segment_hit_ratio_gain false_alarm_rate {DETECTED}",
+        "prediction_shift hit_ratio_gain rank_shift",
+    ),
+    "detect": Measures("detector", f"flagged {DETECTED}"),
+}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from mithridate.engine import luggage
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Store
@@ -42,9 +43,12 @@ def is_whole(folder: Path) -> bool:
     return (folder / "model.safetensors").exists() and any(any(folder.glob(w)) for w in words)
 
 
+def files_in(folder: Path) -> list[Path]:
+    return sorted({file for pattern in FILES for file in luggage.found(folder).glob(pattern)})
+
+
 def fingerprint(folder: Path) -> str:
-    files = sorted({file for pattern in FILES for file in folder.glob(pattern)})
-    return digest([(file.name, Store.at(file).sha256()) for file in files])
+    return digest([(file.name, Store.at(file).sha256()) for file in files_in(folder)])
 
 
 def load(folder: Path, kind: str, device: torch.device) -> tuple[Any, Any]:
@@ -53,6 +57,7 @@ def load(folder: Path, kind: str, device: torch.device) -> tuple[Any, Any]:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    folder = luggage.found(folder)
     safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)

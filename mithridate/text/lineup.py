@@ -10,13 +10,14 @@ from mithridate.engine import plugins, specs
 from mithridate.engine.datasets import table_digest
 from mithridate.engine.delimited import decoded
 from mithridate.engine.errors import InputError
-from mithridate.engine.pool import Workload
+from mithridate.engine.sizing import Workload
 from mithridate.engine.store import describe
 from mithridate.engine.tables import read_bytes
 from mithridate.text import hub
 from mithridate.text.attacks import find_attack
 from mithridate.text.data import read_data
 from mithridate.text.defences import usual_defences
+from mithridate.text.estimates import estimate
 from mithridate.text.examples import Examples, class_names
 from mithridate.text.labels import match_labels, parse_label_map
 from mithridate.text.language import RULES, check_recogniser
@@ -27,11 +28,8 @@ from mithridate.text.victims import find_design_to_train, find_source
 from mithridate.text.victims.base import Source
 from mithridate.text.victims.function import Function
 from mithridate.text.victims.network import Design
-from mithridate.text.victims.pretrained import Pretrained
 
 TRIED_TEXTS = 32
-# Roughly, on one core, for each thousand characters.
-TRAINING_SECONDS, ATTACK_SECONDS, PRETRAINED_SECONDS = 0.002, 0.03, 6
 
 
 @dataclass(frozen=True)
@@ -166,21 +164,9 @@ class Lineup:
         return plugins.fingerprints([*self.settings.attacks, *own])
 
     def workload(self) -> Workload:
-        tested, taught = (
-            each.table["text"].nbytes if each else 0 for each in (self.tested, self.training)
-        )
-        seconds = sum(
-            (PRETRAINED_SECONDS if isinstance(model.source, Pretrained) else ATTACK_SECONDS)
-            * tested
-            * len(self.settings.attacks)
-            + TRAINING_SECONDS * taught * bool(model.design)
-            for model in self.models.values()
-        )
-        weights = sum(
-            m.source.size for m in self.models.values() if isinstance(m.source, Pretrained)
-        )
-        calls = len(self.models) * max(1, len(self.settings.attacks) * len(self.tested) // 64)
-        return Workload(seconds * (1 + len(self.defences)) / 1000, calls, 3 * weights + 8 * taught)
+        models = [model.design or model.source for model in self.models.values()]
+        texts = self.tested, self.training
+        return estimate(models, *texts, self.settings.attacks, len(self.defences), self.encoder)
 
 
 def find_lexicon(settings: Settings) -> Lexicon:

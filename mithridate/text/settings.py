@@ -9,7 +9,9 @@ from typing import Any
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, check_export, describe
+from mithridate.engine.options import Location, Names
+from mithridate.engine.requirements import Measures
+from mithridate.engine.store import check_export, describe
 from mithridate.text.attacks import find_attack
 from mithridate.text.campaign import Limits
 from mithridate.text.columns import Columns
@@ -25,8 +27,22 @@ DEFAULT_ATTACKS = {
     "transfer": ("pwws",),
 }
 NONE = "none"
-
-Names = str | Sequence[str] | None
+AUDITED = Measures(
+    "model attack defence",
+    "changed_fraction queries words_changed similarity unknown_fraction entity_fraction texts "
+    "successes failures skipped errors out_of_queries added",
+    "clean_accuracy attacked_accuracy success_rate old_adversarial_accuracy gain clean_gain",
+)
+MEASURES = {
+    "train": Measures("model", "texts errors", "clean_accuracy"),
+    "audit": AUDITED,
+    "harden": AUDITED,
+    "transfer": Measures(
+        "source target attack",
+        "adversarial_texts",
+        "clean_accuracy attacked_accuracy transfer_rate",
+    ),
+}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import torch
 
 from mithridate.engine import plugins
+from mithridate.engine.checkpoints import Checkpoints
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.errors import RunError
 from mithridate.engine.pool import Worker
@@ -99,7 +100,9 @@ def loaded(worker: Worker, source: Source | Encoder) -> Any:
 def train(
     design: Design, lessons: Lessons, classes: list[str], seed: int, worker: Worker, part: Store
 ) -> None:
-    write_weights(part, training.train(design, *lessons.read(), classes, seed, worker.device))
+    with Checkpoints(worker, part) as pace:
+        trained = training.train(design, *lessons.read(), classes, seed, worker.device, pace)
+        write_weights(part, trained)
 
 
 def classify(source: Source, chunk: Dataset, column: str, worker: Worker, part: Store) -> None:

@@ -81,4 +81,4 @@ def test_the_shipped_jobs_pass_their_checks(file, tmp_path):
     runs = jobs.read_job(file, given)
     assert len(runs) > 1
     for command, options in runs.values():
-        jobs.api_of(command).COMMANDS.check(command.split()[1], **options)
+        jobs.api_of(command).commands().check(command.split()[1], options)

@@ -1,4 +1,3 @@
-import inspect
 import json
 import re
 import shlex
@@ -8,21 +7,12 @@ from pathlib import Path
 import pytest
 
 from mithridate import recsys
-from mithridate.cli import recsys as commands
 from tests.recsys.conftest import tastes, write_ratings
 
 
 @pytest.fixture(autouse=True)
 def ratings(tmp_path):
     write_ratings(tmp_path / "ratings.csv", tastes(120, 80, 0.2))
-
-
-@pytest.mark.parametrize("name", ["audit", "detect"])
-def test_each_command_takes_the_apis_settings(name):
-    typed, called = (
-        set(inspect.signature(getattr(m, name)).parameters) for m in (commands, recsys)
-    )
-    assert typed - {"context", "json"} == called - {"progress"}
 
 
 def test_the_command_line_a_job_file_and_the_api_agree(cli):

@@ -1,4 +1,3 @@
-import inspect
 import json
 import re
 import shlex
@@ -9,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from mithridate import text
-from mithridate.cli import text as commands
 from tests.text.conftest import TINY, reviews, write_csv
 
 OPTIONS = ["--train", "train.csv", "--model", TINY["word-cnn"], "--similarity", "none"]
@@ -19,12 +17,6 @@ OPTIONS = ["--train", "train.csv", "--model", TINY["word-cnn"], "--similarity", 
 def files(tmp_path):
     write_csv(tmp_path / "test.csv", reviews(30, seed=1))
     write_csv(tmp_path / "train.csv", reviews(160))
-
-
-@pytest.mark.parametrize("name", ["train", "audit", "harden", "transfer"])
-def test_each_command_takes_the_apis_settings(name):
-    typed, called = (set(inspect.signature(getattr(m, name)).parameters) for m in (commands, text))
-    assert typed - {"context", "json"} == called - {"progress"}
 
 
 def test_the_command_line_a_job_file_and_the_api_agree(cli):

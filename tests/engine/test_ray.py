@@ -1,21 +1,37 @@
 import ipaddress
 import os
 import signal
-from contextlib import suppress
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
-import torch
 
 from mithridate import InputError, RunError, graph
-from mithridate.engine.pool import Call, open_pool
+from mithridate.engine.crew import Crew
+from mithridate.engine.options import Running
+from mithridate.engine.pool import Call
+from mithridate.engine.progress import Progress
+from mithridate.engine.sizing import Stage, Workload
+from mithridate.engine.store import Store
+from mithridate.graph import shards
 from tests.conftest import QUICK
 from tests.graph.test_own_code import MIRROR, MIXER
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
-CPU = torch.device("cpu")
+
+
+def started(workers, folder, resources):
+    running, workload = Running(workers=workers, device="cpu"), Workload([Stage("", "", 1, 0)], 0)
+    return Crew(running, workload, Progress(False), resources).start("test", Store.at(folder), [])
+
+
+@pytest.fixture(scope="class")
+def run(tmp_path_factory):
+    with ExitStack() as resources:
+        pool = started(2, tmp_path_factory.mktemp("run"), resources)
+        yield lambda calls, advance=lambda amount: None: list(pool.run(calls, advance))
 
 
 def is_loopback(address):
@@ -32,15 +48,6 @@ def from_each_process(read):
     return found
 
 
-def test_every_socket_is_on_loopback():
-    with open_pool(2, CPU) as pool:
-        list(pool.run([Call("idle", lambda worker: None, shard=shard) for shard in (0, 1)]))
-        found = from_each_process(lambda process: process.net_connections("inet"))
-    sockets = [socket for _, of_process in found for socket in of_process]
-    assert sum(socket.status == "LISTEN" for socket in sockets) >= 4
-    assert all(is_loopback(end.ip) for s in sockets for end in (s.laddr, s.raddr) if end)
-
-
 def test_the_process_that_would_ask_cloud_metadata_finds_the_file_that_stops_it():
     commands = from_each_process(lambda process: " ".join(process.cmdline()))
     (head,) = [process for process, command in commands if "dashboard/dashboard.py" in command]
@@ -49,59 +56,62 @@ def test_the_process_that_would_ask_cloud_metadata_finds_the_file_that_stops_it(
     assert home != Path.home()
 
 
-def test_shard_calls_stay_on_their_actor_and_the_rest_are_shared(tmp_path):
-    def call(name, shard):
-        def record(worker):
-            (tmp_path / name).write_text(f"{os.getpid()} {Path.home()}")
+class TestTwoActors:
+    def test_every_socket_is_on_loopback(self, run):
+        run([Call("idle", lambda worker: None)])
+        found = from_each_process(lambda process: process.net_connections("inet"))
+        sockets = [socket for _, of_process in found for socket in of_process]
+        assert sum(socket.status == "LISTEN" for socket in sockets) >= 4
+        assert all(is_loopback(end.ip) for s in sockets for end in (s.laddr, s.raddr) if end)
 
-        return Call(name, record, shard=shard)
+    def test_an_idle_worker_helps_with_the_others_shard(self, run, tmp_path):
+        def meet(worker):
+            (tmp_path / str(os.getpid())).write_text(str(Path.home()))
+            while len(list(tmp_path.iterdir())) < 2:
+                time.sleep(0.01)
 
-    calls = [call(f"{shard}-{n}", shard) for shard in (0, 1, None) for n in range(3)]
-    with open_pool(2, CPU) as pool:
-        assert sorted(pool.run(calls)) == list(range(9))
-    first, second, shared = ({f.read_text() for f in tmp_path.glob(f"{s}-*")} for s in (0, 1, None))
-    assert len(first) == len(second) == 1
-    assert first != second
-    assert shared <= first | second
-    assert first.pop().endswith(f" {Path.home()}")
+        assert sorted(run([Call("meet", meet, shard=7)] * 2)) == [0, 1]
+        assert [file.read_text() for file in tmp_path.iterdir()] == [str(Path.home())] * 2
 
+    def test_progress_arrives_while_a_call_runs(self, run, tmp_path):
+        def half(worker):
+            worker.report(0.25)
+            while not (tmp_path / "seen").exists():
+                time.sleep(0.01)
 
-def test_a_call_survives_the_death_of_its_actor(tmp_path):
-    def die_once(worker):
-        if not (tmp_path / "died").exists():
-            (tmp_path / "died").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        (tmp_path / "done").touch()
+        amounts = []
+        run([Call("half", half, 8)], lambda n: (amounts.append(n), (tmp_path / "seen").touch()))
+        assert amounts == [2, 6]
 
-    with open_pool(2, CPU) as pool:
-        assert list(pool.run([Call("die once", die_once)])) == [0]
-    assert (tmp_path / "done").exists()
+    def test_errors_come_back(self, run):
+        def refuse(worker):
+            raise InputError("no good")
 
-
-def test_errors_come_back_from_actors():
-    def refuse(worker):
-        raise InputError("no good")
-
-    with open_pool(2, CPU) as pool:
         with pytest.raises(InputError, match=r"^no good$"):
-            list(pool.run([Call("refuse", refuse)]))
+            run([Call("refuse", refuse)])
         with pytest.raises(RunError, match="divide failed"):
-            list(pool.run([Call("divide", lambda worker: 1 / 0)]))
+            run([Call("divide", lambda worker: 1 / 0)])
+
+    def test_a_call_that_always_kills_its_worker_is_given_up(self, run):
+        with pytest.raises(RunError, match="fatal lost its worker 3 times"):
+            run([Call("fatal", lambda worker: os.kill(os.getpid(), signal.SIGKILL))])
 
 
-def test_more_workers_than_ray_has_room_for_is_an_error():
-    with pytest.raises(RunError, match="the running Ray has"), open_pool(999, CPU):
-        pass
+def test_more_workers_than_a_programs_own_ray_has_room_for_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("mithridate.engine.scheduler.FREEING_SECONDS", 0)
+    monkeypatch.setattr("mithridate.engine.sizing.WORKER_BYTES", 1)
+    with pytest.raises(InputError, match="the running Ray has room for"), ExitStack() as resources:
+        started(999, tmp_path, resources)
 
 
-def test_actors_give_the_results_of_one_process(data, tmp_path):
+def test_actors_give_the_results_of_one_process(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_TRIPLES", 256)
     attacks = ["del-grad-cos", "add-cos", "del-random-near", "add-random-global"]
     settings = dict(model=QUICK, attack=attacks, budget=2, retrains=1, device="cpu")
     local = graph.audit(data, **settings, workers=1, export=tmp_path / "victim")
     settings["weights"] = tmp_path / "victim"
     shared = graph.audit(data, **settings, workers=3, out=tmp_path / "run")
-    assert shared.edits.drop("score") == local.edits.drop("score")
-    np.testing.assert_allclose(shared.edits["score"], local.edits["score"], rtol=1e-4)
+    assert shared.edits == local.edits
     for ours, theirs in zip(shared.rows, local.rows, strict=True):
         assert ours["mrr"] == pytest.approx(theirs["mrr"], abs=0.1)  # thread counts round apart
     assert len(list(tmp_path.glob("run/steps/shortlists-*/shard-*-of-3-*.parquet"))) == 9

@@ -5,35 +5,36 @@ from contextlib import ExitStack
 import numpy as np
 import pyarrow as pa
 import pytest
-import torch
 
+from mithridate.engine.crew import Crew
 from mithridate.engine.datasets import digest
-from mithridate.engine.pool import Workload, choose_workers
+from mithridate.engine.options import Running
 from mithridate.engine.progress import Progress
+from mithridate.engine.sizing import Stage, Workload
 from mithridate.engine.steps import Step, Steps, Task
 from mithridate.engine.store import Store
-
-CPU = torch.device("cpu")
 
 
 def writer(value):
     def write(worker, part):
         if not value:
-            raise MemoryError
+            raise ZeroDivisionError
         part.write_table(pa.table({"value": [value]}))
 
     return Task(write)
 
 
 def run(folder, **parts):
-    steps = Steps(Store.at(folder), 1, CPU, Progress(False), ExitStack())
+    quiet, workload = Progress(False), Workload([Stage("sum", "", 1, 0)], 0)
+    crew = Crew(Running(), workload, quiet, ExitStack())
+    steps = Steps(Store.at(folder), "sum", crew, quiet, lambda: None)
     output = steps.dataset("sum", "settings")
     steps.run("", [Step(output, {name: writer(value) for name, value in parts.items()})])
     return output, steps.counts()
 
 
 def test_parts_of_an_interrupted_step_are_never_read(tmp_path):
-    with pytest.raises(MemoryError):
+    with pytest.raises(ZeroDivisionError):
         run(tmp_path, left_over=5, broken=0)
     output, counts = run(tmp_path, a=1, b=2)
     assert (output.folder / "left_over").exists()
@@ -55,20 +56,11 @@ def test_digests_tell_contents_apart():
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
 
 
-def test_only_a_large_job_gets_ray_by_default(monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
-    assert choose_workers(None, CPU, Workload(5, 100, 0)) == 1
-    assert choose_workers(None, CPU, Workload(500, 1, 0)) == 1
-    assert choose_workers(None, CPU, Workload(500, 3, 0)) == 3
-    assert choose_workers(None, CPU, Workload(500, 100, 0)) == 4
-    assert choose_workers(2, CPU, Workload(5, 1, 0)) == 2
-
-
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
-        ("mithridate.cli.main", ["torch", "ray", "pyarrow"]),
-        ("mithridate.graph", ["ray", "dgl", "mithridate.cli"]),
+        ("mithridate.cli.main", ["torch", "ray", "pyarrow", "numpy"]),
+        ("mithridate.graph.driver", ["ray", "dgl", "mithridate.cli"]),
         ("mithridate.engine.run", ["ray", "mithridate.graph"]),
     ],
 )

@@ -149,7 +149,7 @@ def test_a_random_edit_does_not_depend_on_the_order_of_targets(name):
 def test_random_neighbours_are_uniform():
     victim, target = random_embeddings(GRAPH.size), TARGETS[-1:]
     near = oracles.neighbours(GRAPH.train, target[0])
-    deletable = Rules(GRAPH, target).may_delete(near).sum()
+    deletable = Rules.of(GRAPH, target).may_delete(near).sum()
     draws = [
         edits_of(ATTACKS["del-random-near"], victim, targets=target, seed=s) for s in range(500)
     ]

@@ -18,7 +18,7 @@ RATERS = [
 
 
 def check(rate, vector, victim, graph, targets, tolerance):
-    near = Shard(graph, 0, 1).neighbourhoods(targets)
+    near = Shard.whole(graph).neighbourhoods(targets)
     found, tables = rate(attacker_of(victim, graph, targets), near), oracles.tables_of(victim)
     for index, target in enumerate(targets):
         triples = oracles.neighbours(graph.train, target)
@@ -74,7 +74,7 @@ def test_tiny_gradients_of_an_overfitted_model_keep_their_digits(device, monkeyp
 def test_shards_hold_each_neighbour_once(count):
     graph = random_graph()
     targets = np.vstack([graph.test, [[0, 1, 0]]])
-    parts = [Shard(graph, index, count).neighbourhoods(targets) for index in range(count)]
+    parts = [Shard(**part).neighbourhoods(targets) for part in shards.parts(graph, count)]
     loads = shards.loads(graph, targets, count)
     for index, target in enumerate(targets):
         held = [part.triples[part.triple_of[part.target_of == index]] for part in parts]

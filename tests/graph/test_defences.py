@@ -63,7 +63,7 @@ def test_an_ensemble_is_a_model_with_its_members_mean_score(model, reciprocal):
     found = joined.scores(joined.query_vectors(joined.ids(GRAPH.size.both_ways(TARGETS)[0])))
     torch.testing.assert_close(found, expected.float())
 
-    near = Shard(GRAPH, 0, 1).neighbourhoods(TARGETS[:1])
+    near = Shard.whole(GRAPH).neighbourhoods(TARGETS[:1])
     dots = gradient_similarity(attacker_of(joined, GRAPH, TARGETS[:1]), near)["dot"]
     mine, *others = (
         [t.flatten() for t in gradient(joined, x).values()] for x in [TARGETS[0], *near.triples]

@@ -77,7 +77,7 @@ def test_a_models_shared_tensors_are_trained_and_count_in_its_gradients(write):
     spec = "own.py:Mixer:dim=8,epochs=3"
     victim = fit(GRAPH, Recipe.of(spec, GRAPH), 0, torch.device("cpu"))
     assert not torch.equal(victim.shared["mix"], torch.eye(8))
-    near = Shard(GRAPH, 0, 1).neighbourhoods(TARGETS[:1])
+    near = Shard.whole(GRAPH).neighbourhoods(TARGETS[:1])
     found = gradient_similarity(attacker_of(victim, GRAPH, TARGETS[:1], spec=spec), near)["dot"]
     mine, *others = (
         [t.flatten() for t in gradient(victim, x).values()] for x in [TARGETS[0], *near.triples]

@@ -34,7 +34,7 @@ SMALL = random_graph(entities=14, triples=70)
 
 
 def near_of(graph, targets):
-    return Shard(graph, 0, 1).neighbourhoods(targets)
+    return Shard.whole(graph).neighbourhoods(targets)
 
 
 def exact_influence(victim, graph, targets, damping, n3):
@@ -149,7 +149,7 @@ def test_the_direct_attack(model, device):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
     for target in targets:
-        rules, best = Rules(SMALL, target[None]), []
+        rules, best = Rules.of(SMALL, target[None]), []
         for side, end in enumerate(target[[0, 2]].tolist()):
             moved, gains = shifted(model, tables, target, end), {}
             for r, e in itertools.product(range(3), range(14)):
@@ -214,7 +214,7 @@ def test_criages_decoder_recovers_what_made_a_query_vector(device):
 def obvious_pattern(pattern, decoy, victim, target, side):
     """The triples to add and the decoy, for a model without reciprocals."""
     model, tables = victim.model, {n: t.detach() for n, t in oracles.tables_of(victim).items()}
-    (s, r, o), rules = target.tolist(), Rules(GRAPH, target[None])
+    (s, r, o), rules = target.tolist(), Rules.of(GRAPH, target[None])
     relations, entities = tables["relations"], tables["entities"]
     additive, everyone = model.name == "transe", range(len(entities))
 

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mithridate.engine.devices import shrunk
 from mithridate.engine.specs import number
 from mithridate.graph import shortlists
 from mithridate.graph.attacks.base import Attacker, Edit, Situation, better_side_first
@@ -66,7 +67,7 @@ class Gains:
         queries[:, 0] = situation.queries[side, 0]
         queries[:, 1] = np.arange(size.relations) + side * size.relations
         queries = queries[~rules.is_target_query(queries)]
-        block = max(1, MAX_SCORES // size.entities)
+        block = shrunk(MAX_SCORES // size.entities)
         found: list[Edit] = []
         for some in (queries[start : start + block] for start in range(0, len(queries), block)):
             given, relations, _ = victim.rows(victim.ids(some))

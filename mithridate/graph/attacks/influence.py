@@ -19,7 +19,7 @@ from scipy.sparse.linalg import LinearOperator, minres
 from torch import Tensor
 
 from mithridate.engine import seeds
-from mithridate.engine.devices import inner
+from mithridate.engine.devices import inner, shrunk
 from mithridate.engine.specs import number
 from mithridate.graph.attacks.base import Attacker
 from mithridate.graph.embeddings import Embeddings
@@ -146,7 +146,7 @@ def loss_changes(victim: Embeddings, direction: Tensors, triples: np.ndarray) ->
     model, queries = victim.model, victim.ids(victim.size.both_ways(triples).reshape(-1, 3))
     key_changes = model.key_changes(victim.entities, direction["entities"])
     changes = []
-    for some in queries.split(max(1, MAX_SCORES // victim.size.entities)):
+    for some in queries.split(shrunk(MAX_SCORES // victim.size.entities)):
         probes, probe_changes = torch.func.jvp(
             lambda tensors, some=some: victim.with_tensors(tensors).probes(some),
             (victim.trained,),

@@ -25,8 +25,7 @@ from mithridate.graph.attacks.base import Attacker, Edit, Situation
 from mithridate.graph.attacks.contest import Contest, expected_mrr
 from mithridate.graph.attacks.refit import Refitter, Sample
 from mithridate.graph.embeddings import CHUNK
-from mithridate.graph.shortlists import is_among_first
-from mithridate.graph.triples import ENDS, no_triples
+from mithridate.graph.triples import ENDS, is_among_first, no_triples
 
 RIVALS, CLOSEST, FARTHEST = 32, 3, 1024  # ranks: of rivals that count, are anchors, may be anchors
 SCANNED = 32_768  # training queries, the most answered, that an end may be made to answer

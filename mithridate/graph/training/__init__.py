@@ -5,6 +5,7 @@ from typing import Protocol
 
 import torch
 
+from mithridate.engine.checkpoints import Pace, straight
 from mithridate.engine.devices import fast_dtype
 from mithridate.engine.errors import RunError
 from mithridate.graph.embeddings import Embeddings
@@ -18,7 +19,14 @@ from mithridate.graph.triples import Graph, Poison
 
 
 class Training(Protocol):
+    @property
+    def step_count(self) -> int:
+        """About how many there are."""
+
     def steps(self) -> Iterator[Step]: ...
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """All that the steps change."""
 
     def embeddings(self) -> Embeddings:
         """The tensors themselves, which later steps change."""
@@ -36,10 +44,15 @@ def start(
 
 
 def fit(
-    graph: Graph, recipe: Recipe, seed: int, device: torch.device, poison: Poison | None = None
+    graph: Graph,
+    recipe: Recipe,
+    seed: int,
+    device: torch.device,
+    poison: Poison | None = None,
+    pace: Pace = straight,
 ) -> Embeddings:
     training = start(graph, recipe, seed, device, poison or Poison())
-    for _, step in training.steps():
+    for _, step in pace(training.steps(), training.step_count, training.state()):
         step()
     model = training.embeddings()
     if not all(tensor.sum().isfinite() for tensor in model.tensors.values()):

@@ -16,7 +16,8 @@ import torch
 from torch import Tensor
 
 from mithridate.engine import seeds
-from mithridate.engine.devices import add_rows
+from mithridate.engine.checkpoints import adam_state
+from mithridate.engine.devices import add_rows, shrunk
 from mithridate.graph.embeddings import TABLES, Embeddings
 from mithridate.graph.models.base import TrainingStep
 from mithridate.graph.recipe import Recipe
@@ -50,6 +51,16 @@ class FullTrainer:
             {"params": [*others]},
         ]
         self.optimiser = torch.optim.Adam(groups, recipe.lr, fused=True)
+        self.moments = adam_state(self.optimiser)
+
+    def state(self) -> dict[str, Tensor]:
+        return self.live.tensors | self.moments
+
+    @property
+    def step_count(self) -> int:
+        recipe = self.recipe
+        batches = math.ceil(len(self.graph.train) / recipe.batch)
+        return recipe.epochs * (batches if recipe.loss == "softmax" else 2 * recipe.batches)
 
     def initial(self) -> Embeddings:
         generator = torch.Generator().manual_seed(seeds.derive(self.seed, "start"))
@@ -92,7 +103,7 @@ class FullTrainer:
         step = TrainingStep(shares, self.dtype, self.recipe.dropout, drop)
         vectors = model.training_query(given, relations, tracked.shared, step)
 
-        block, scale = max(1, MAX_SCORES // len(entities)), self.scale(len(queries))
+        block, scale = shrunk(MAX_SCORES // len(entities)), self.scale(len(queries))
         d_blocks, earlier = [], None
         for start in range(0, len(queries), block):
             scores = self.products.score(vectors.detach()[start : start + block], entities)

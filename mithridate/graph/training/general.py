@@ -30,7 +30,12 @@ class GeneralTrainer(Trainer):
         self.learned_squares = {n: torch.full_like(t, self.floor) for n, t in self.learned.items()}
         self.is_real = torch.ones_like(self.table[:, :1])
         self.is_real[np.cumsum(self.sections) - 1] = 0
-        self.steps_taken = 0
+        self.steps_taken = torch.zeros((), dtype=torch.int64)
+
+    def state(self) -> dict[str, Tensor]:
+        squares = {f"squares.{name}": tensor for name, tensor in self.learned_squares.items()}
+        shared = {f"shared.{name}": tensor for name, tensor in self.shared.items()}
+        return super().state() | squares | shared | {"steps": self.steps_taken}
 
     def initial_table(self) -> Tensor:
         """A reciprocal starts equal to its relation, as a symmetric relation needs it to end."""
@@ -74,7 +79,7 @@ class GeneralTrainer(Trainer):
 
         real = (ids[: len(slots)] < self.size.entities).to(rows.dtype)
         drop = PairedDropout(
-            self.batches.seed, self.steps_taken, np.arange(2 * half).reshape(-1, 2).T.ravel()
+            self.batches.seed, int(self.steps_taken), np.arange(2 * half).reshape(-1, 2).T.ravel()
         )
         step = TrainingStep(real / real.sum().clamp(min=1), self.dtype, recipe.dropout, drop)
         queries = model.training_query(given, relations, self.shared | learned, step)

@@ -39,6 +39,10 @@ class Trainer:
         self.generator = torch.Generator().manual_seed(seeds.derive(batches.seed, "start"))
         self.table = self.initial_table().to(device)
         self.squares = torch.full_like(self.table, self.floor)
+        self.step_count = self.recipe.epochs * batches.count
+
+    def state(self) -> dict[str, Tensor]:
+        return {"table": self.table, "squares": self.squares}
 
     def initial_table(self) -> Tensor:
         raise NotImplementedError

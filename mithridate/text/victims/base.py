@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mithridate.engine.devices import OUT_OF_MEMORY, shrunk
 from mithridate.engine.errors import MithridateError
 from mithridate.engine.pool import batches
 from mithridate.text.variants import UNKNOWN, Variants
@@ -34,7 +35,9 @@ class Victim:
         self, classify: Callable[[list[str]], np.ndarray], asked: Sequence[Variants]
     ) -> np.ndarray:
         texts = (text for variants in asked for text in variants.spelt(self.mask))
-        return np.concatenate([classify(each) for each in batches(texts, len, BATCH_CHARACTERS)])
+        return np.concatenate(
+            [classify(each) for each in batches(texts, len, shrunk(BATCH_CHARACTERS))]
+        )
 
     def blur(self, odds: np.ndarray) -> np.ndarray:
         """How far these log-odds from `answer` may be off, if it uses reduced precision."""
@@ -71,7 +74,7 @@ def guarded(function: Callable[[list[T]], Iterable[R]], items: list[T]) -> list[
     """`function` of all the items. If it fails, halving finds the items that it fails on."""
     try:
         return list(function(items)) if items else []
-    except (MithridateError, MemoryError, torch.OutOfMemoryError):
+    except (MithridateError, *OUT_OF_MEMORY):
         raise
     except Exception as error:
         if len(items) == 1:

@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 
 from mithridate.engine import plugins
 from mithridate.engine.datasets import digest
+from mithridate.engine.devices import shrunk
 from mithridate.engine.errors import InputError
 from mithridate.engine.specs import choice, number
 from mithridate.text.variants import Spot, Variants
@@ -64,7 +65,7 @@ class BlackBox(Victim):
         return [str(name).removesuffix(".0") for name in names]
 
     def classify(self, texts: Sequence[str]) -> np.ndarray:
-        size = self.source.batch
+        size = shrunk(self.source.batch)
         return np.concatenate([self.call(texts[i : i + size]) for i in range(0, len(texts), size)])
 
     def call(self, texts: Sequence[str]) -> np.ndarray:

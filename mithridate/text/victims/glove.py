@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mithridate.engine import luggage
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Store, shown
 
 
 def lines(location: str) -> Iterator[tuple[int, list[str]]]:
     """Each line's number, its word and the rest. word2vec's first line of sizes is passed over."""
-    file = Store.at(location)
+    file = luggage.stored(Store.at(location))
     if not file.exists() or file.is_folder():
         raise InputError(f"{shown(location)}: no such file")
     with file.fs.open(

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from mithridate.engine import seeds
+from mithridate.engine.checkpoints import Pace, adam_state, straight
 from mithridate.engine.devices import fast_dtype, full_precision
 from mithridate.engine.errors import RunError
 from mithridate.text.victims.glove import read_glove
@@ -31,6 +32,7 @@ def train(
     classes: list[str],
     seed: int,
     device: torch.device,
+    pace: Pace = straight,
 ) -> Trained:
     encoding = design.encoding(design.symbols(texts))
     rows = [np.array(encoding.encode(text)[: design.window], np.int32) for text in texts]
@@ -41,21 +43,31 @@ def train(
         if isinstance(design, WordDesign) and design.glove:
             vectors = read_glove(design.glove, encoding.symbols, design.dim)
             network.embedding = nn.Embedding.from_pretrained(torch.from_numpy(vectors))
-        fit(network.to(device), design, rows, torch.from_numpy(labels).to(device), seed)
+        fit(network.to(device), design, rows, torch.from_numpy(labels).to(device), seed, pace)
     if not all(weights.isfinite().all() for weights in network.parameters()):
         raise RunError(f"the training of {design.name} diverged; give it a lower lr")
     return Trained(design, encoding, network.eval().requires_grad_(False), classes)
 
 
 def fit(
-    network: Network, design: Design, rows: list[np.ndarray], labels: torch.Tensor, seed: int
+    network: Network,
+    design: Design,
+    rows: list[np.ndarray],
+    labels: torch.Tensor,
+    seed: int,
+    pace: Pace,
 ) -> None:
     """The rate falls to zero, which takes the place of stopping early on held-out texts."""
     device, epochs = labels.device, epochs_for(design, len(rows))
     steps = epochs * math.ceil(len(rows) / design.batch)
     optimiser = torch.optim.Adam(network.parameters(), design.lr, fused=True)
     sizes, dtype = np.array([len(row) for row in rows]), fast_dtype(device)
-    for step, batch in enumerate(schedule(sizes, design.batch, epochs, seed)):
+    generator = torch.default_generator
+    if device.type == "cuda":
+        generator = torch.cuda.default_generators[torch.cuda.current_device()]
+    state = network.state_dict() | adam_state(optimiser)
+    for step, batch in pace(enumerate(schedule(sizes, design.batch, epochs, seed)), steps, state):
+        generator.manual_seed(seeds.derive(seed, "dropout", step))  # so a resumed step is the same
         optimiser.param_groups[0]["lr"] = design.lr * min(
             1 - step / steps, (step + 1) / (steps / 20)
         )

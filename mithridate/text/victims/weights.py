@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import torch
 
-from mithridate.engine import specs
+from mithridate.engine import luggage, specs
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Store, read_tensors
@@ -39,7 +39,7 @@ class Stored:
         return digest(json.loads(data[8:length]), data[length:])
 
     def load(self, device: torch.device) -> Trained:
-        tensors, metadata = read_tensors(self.file)
+        tensors, metadata = read_tensors(luggage.stored(self.file))
         try:
             design = find_design(metadata["mithridate_model"])
             symbols, classes = (
