@@ -2,14 +2,14 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, redirect_stdout
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from mithridate.engine.errors import RequirementError
-from mithridate.engine.words import figure, printable
+from mithridate.engine.words import bounded, printable
 
 if TYPE_CHECKING:
     from mithridate.engine.results import Result
@@ -17,9 +17,15 @@ if TYPE_CHECKING:
 BLANK = (None, "none")
 
 
-def working() -> AbstractContextManager[object]:
+@contextmanager
+def working() -> Iterator[None]:
     """Ray prints its warnings on stdout, which is for results alone."""
-    return redirect_stdout(sys.stderr)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except KeyboardInterrupt:
+        print("Interrupted. Repeat the command to resume.", file=sys.stderr)
+        raise
 
 
 def call(function: Callable[..., "Result"], json: bool, **options: Any) -> None:
@@ -90,13 +96,7 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] | None = None
 def show_rows(rows: list[dict[str, Any]]) -> None:
     keys = [key for key in rows[0] if not key.endswith(("_low", "_high"))]
     keys = [key for key in keys if key == "test_mrr" or any(row[key] not in BLANK for row in rows)]
-    show_table([{key: cell(row, key) for key in keys} for row in rows])
-
-
-def cell(row: dict[str, Any], key: str) -> str:
-    bounds = [row.get(f"{key}_{end}") for end in ("low", "high")]
-    interval = "" if None in bounds else f" ({', '.join(map(figure, bounds))})"
-    return printable(figure(row[key]) + interval)
+    show_table([{key: printable(bounded(row, key)) for key in keys} for row in rows])
 
 
 def show_table(rows: Sequence[dict[str, Any]]) -> None:

@@ -48,17 +48,29 @@ class Result:
         return notebook_html(self)
 
     def save(self, folder: Store, report: str, spools: Mapping[str, Spool]) -> None:
-        """Replace the folder's results. The record says `finished` only when all are in place."""
-        (folder / RECORD).write_json(self.record | {"status": "running"})
-        for name in (SUMMARY, REPORT, *TABLES):
-            (folder / name).remove()
-        for name in TABLES:
-            if (table := getattr(self, name)) is not None:
-                parts = spools[name].parts() if name in spools else [table]
-                Dataset(folder / name).write_tables(parts)
-        (folder / REPORT).write(report.encode(errors="replace"))
-        (folder / SUMMARY).write_json(self.summary)
-        (folder / RECORD).write_json(self.record)
+        """The new results are written aside first, so that a full disk costs none of the old.
+
+        The record says `finished` only when all are in place.
+        """
+        drafts, names = folder / STEPS / "drafts", [REPORT, SUMMARY]
+        drafts.remove()
+        try:
+            (drafts / REPORT).write(report.encode(errors="replace"))
+            (drafts / SUMMARY).write_json(self.summary)
+            (drafts / RECORD).write_json(self.record)
+            for name in TABLES:
+                if (table := getattr(self, name)) is not None:
+                    parts = spools[name].parts() if name in spools else [table]
+                    Dataset(drafts / name).write_tables(parts)
+                    names.append(name)
+            (folder / RECORD).write_json(self.record | {"status": "running"})
+            for name in (SUMMARY, REPORT, *TABLES):
+                if (folder / name).exists():
+                    (folder / name).move(drafts / f"old-{name}")
+            for name in (*names, RECORD):
+                (drafts / name).move(folder / name)
+        finally:
+            drafts.discard()
 
     @classmethod
     def load(cls, out: Location) -> "Result":

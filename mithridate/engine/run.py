@@ -191,7 +191,7 @@ def check(running: Running) -> None:
     for name in ("dashboard", "dry_run"):
         if not isinstance(getattr(running, name), bool):
             raise InputError(f"{name} is {getattr(running, name)!r}; give true or false")
-    if running.address is not None:
+    if running.address:
         specs.text("address", running.address)
         if running.dashboard:
             raise InputError("a cluster has its own dashboard; give an address or ask for one")

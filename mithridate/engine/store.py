@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import fsspec
@@ -225,9 +226,15 @@ class Store:
             raise
 
     def move(self, to: "Store") -> None:
+        """On a local disk in one step, and elsewhere a file at a time."""
         if self.is_local:
             return os.replace(self.path, to.path)
-        self.ask(lambda: self.fs.mv(self.path, to.path, recursive=self.is_folder()))
+        for file in reversed(self.tree()):  # which takes a dataset's manifest last
+            place = Store(self.fs, to.path + file.path.removeprefix(self.path))
+            if not self.is_object_store:
+                self.ask(partial(self.fs.makedirs, place.parent.path, exist_ok=True))
+            self.ask(partial(self.fs.mv, file.path, place.path))
+        self.remove()
 
     def create(self, data: bytes) -> bool:
         """Write the file unless it exists. Of several who try at once, one succeeds."""

@@ -9,6 +9,7 @@ from typing import Any
 from mithridate.engine import plugins
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
+from mithridate.engine.results import CONTROL
 from mithridate.engine.sizing import Workload
 from mithridate.graph.attacks import find_attack
 from mithridate.graph.data import Data, read_data
@@ -20,8 +21,6 @@ from mithridate.graph.recipe import Recipe
 from mithridate.graph.settings import MAX_EDITS, Settings
 from mithridate.graph.tasks import Learner
 from mithridate.graph.weights import Weights, read_weights
-
-CONTROL = "control"
 
 
 @dataclass(frozen=True)

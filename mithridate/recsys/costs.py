@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.recsys.attacks.base import PUSH
+from mithridate.recsys.goals import PUSHED, harm_of
 
 Row = dict[str, Any]
-PUSHED = {"prediction_shift": 1, "hit_ratio_gain": 1, "rank_shift": -1}  # the sign of a push's harm
-PUSHED |= {f"segment_{measure}": sign for measure, sign in PUSHED.items()}
 
 
 class Harm(NamedTuple):
@@ -24,11 +22,6 @@ def parse_harm(text: str) -> Harm:
         raise InputError(f"harm is {text!r}; write it as prediction_shift=0.5")
     specs.look_up(found[1], PUSHED, "measure")
     return Harm(found[1], float(found[2]))
-
-
-def harm_of(row: Row, measure: str) -> float:
-    """Positive if the attack moves the target its way."""
-    return PUSHED[measure] * (1 if row["goal"] == PUSH else -1) * (row[measure] or 0)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from mithridate.engine.comparison import Terms
 from mithridate.engine.results import NONE, Result, Row, matching
 from mithridate.engine.statistics import CONFIDENCE, paired_estimate
 from mithridate.engine.words import counted
+from mithridate.recsys.goals import PUSH, harm_of
 
 MEASURES = {
     "prediction_shift": "Prediction shift",
@@ -56,11 +57,7 @@ def by_victim(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
 
 def sign(row: Row) -> int:
     """Of the changes that the attacker wants."""
-    return 1 if row["goal"] == "push" else -1
-
-
-def harm_of(row: Row, measure: str = "prediction_shift") -> float:
-    return sign(row) * (row[measure] or 0)
+    return 1 if row["goal"] == PUSH else -1
 
 
 def strongest(rows: Sequence[Row]) -> Row:

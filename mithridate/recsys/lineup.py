@@ -13,11 +13,12 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.sizing import Workload
 from mithridate.engine.words import counted
 from mithridate.recsys.attacks import find_attack
-from mithridate.recsys.attacks.base import NUKE, PUSH, dated
+from mithridate.recsys.attacks.base import dated
 from mithridate.recsys.attributes import read_attributes
 from mithridate.recsys.data import Data, read_labels, read_ratings
 from mithridate.recsys.detectors import find_detector
 from mithridate.recsys.estimates import estimate
+from mithridate.recsys.goals import NUKE, PUSH
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.replay import Arm, read_profiles
 from mithridate.recsys.settings import (

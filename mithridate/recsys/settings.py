@@ -9,12 +9,13 @@ from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.options import Names
 from mithridate.engine.requirements import Measures
+from mithridate.engine.results import NONE
 from mithridate.engine.store import describe
 from mithridate.recsys.api import Sizes
 from mithridate.recsys.attacks import find_attack
-from mithridate.recsys.attacks.base import NUKE, PUSH
 from mithridate.recsys.costs import Prices, parse_harm
 from mithridate.recsys.detectors import DEFAULT_DETECTOR, find_detector
+from mithridate.recsys.goals import NUKE, PUSH
 
 DEFAULT_MODELS = ("user-knn", "item-knn", "mf")
 DEFAULT_ATTACKS = {
@@ -23,7 +24,6 @@ DEFAULT_ATTACKS = {
 }
 DEFAULT_ATTACK_SIZES, DEFAULT_FILLER_SIZES, DEFAULT_TARGETS = (0.01, 0.03), (0.05,), 10
 ALL_USERS_UP_TO, SAMPLED_USERS = 20_000, 5000
-NONE = "none"
 DETECTED = "precision recall f1 auc average_precision false_positive_rate"
 MEASURES = {
     "audit": Measures(

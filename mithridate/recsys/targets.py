@@ -3,7 +3,7 @@
 import numpy as np
 
 from mithridate.engine import seeds
-from mithridate.recsys.attacks.base import PUSH
+from mithridate.recsys.goals import PUSH
 from mithridate.recsys.ratings import Ratings
 
 MIN_RATINGS = 5

@@ -11,6 +11,7 @@ from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.options import Location, Names
 from mithridate.engine.requirements import Measures
+from mithridate.engine.results import NONE
 from mithridate.engine.store import check_export, describe
 from mithridate.text.attacks import find_attack
 from mithridate.text.campaign import Limits
@@ -26,7 +27,6 @@ DEFAULT_ATTACKS = {
     "harden": ("pwws",),
     "transfer": ("pwws",),
 }
-NONE = "none"
 AUDITED = Measures(
     "model attack defence",
     "changed_fraction queries words_changed similarity unknown_fraction entity_fraction texts "

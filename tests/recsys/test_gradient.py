@@ -6,8 +6,9 @@ import torch
 
 from mithridate.engine.errors import InputError
 from mithridate.recsys.attacks import find_attack
-from mithridate.recsys.attacks.base import NUKE, PUSH, Proposal, Situation, make_profiles
+from mithridate.recsys.attacks.base import Proposal, Situation, make_profiles
 from mithridate.recsys.attacks.gradient import Refit
+from mithridate.recsys.goals import NUKE, PUSH
 from mithridate.recsys.ratings import Ratings, Scale
 from mithridate.recsys.targets import pick_targets
 from mithridate.recsys.victims.base import ABOVE, Cell, Setting

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from mithridate.engine import plugins, specs
 from mithridate.recsys.attacks import classic, gradient
-from mithridate.recsys.attacks.base import NUKE, PUSH, Attack, Disguise
+from mithridate.recsys.attacks.base import Attack, Disguise
+from mithridate.recsys.goals import NUKE, PUSH
 
 ATTACKS = {
     attack.name: attack

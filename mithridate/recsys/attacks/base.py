@@ -8,10 +8,10 @@ import numpy as np
 
 from mithridate.engine.errors import InputError, RunError
 from mithridate.engine.specs import number
+from mithridate.recsys.goals import NUKE, PUSH
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.victims.base import Fitted, Model
 
-PUSH, NUKE = "push", "nuke"
 DAY = 86_400
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mithridate.engine.specs import number
-from mithridate.recsys.attacks.base import PUSH, Proposal, Situation
+from mithridate.recsys.attacks.base import Proposal, Situation
+from mithridate.recsys.goals import PUSH
 from mithridate.recsys.ratings import Ratings
 
 

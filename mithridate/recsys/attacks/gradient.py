@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from mithridate.engine.specs import number
-from mithridate.recsys.attacks.base import PUSH, Proposal, Situation
+from mithridate.recsys.attacks.base import Proposal, Situation
+from mithridate.recsys.goals import PUSH
 from mithridate.recsys.victims.mf import MF, Factors, unit, with_ones
 
 SWEEPS = 6  # after each step, from the last one's fit
