@@ -10,6 +10,7 @@ import http.client
 import json
 import os
 import re
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
@@ -89,7 +90,7 @@ class JobsApi:
         self.send("PUT", f"packages/gcs/{name}", package)
         request = {
             "submission_id": job_id,
-            "entrypoint": entrypoint,
+            "entrypoint": f"{driver_only(job_id)} {entrypoint}",
             "runtime_env": {
                 "working_dir": f"gcs://{name}",
                 "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS)},
@@ -182,6 +183,16 @@ class JobsApi:
 
     def stranger(self) -> InputError:
         return InputError(f"{self.address} is not Ray's dashboard, whose port is usually 8265")
+
+
+def driver_only(job_id: str) -> str:
+    """A shell assignment that keeps the job's files from the workers, which get theirs as luggage.
+
+    Each node would unpack them afresh, and one on the driver's machine would delete the driver's
+    working directory to do so. The id is what ties the driver to its job in the dashboard.
+    """
+    config = {"runtime_env": {}, "metadata": {"job_submission_id": job_id}}
+    return f"RAY_JOB_CONFIG_JSON_ENV_VAR={shlex.quote(json.dumps(config))}"
 
 
 def dashboard_url(address: str) -> SplitResult:
