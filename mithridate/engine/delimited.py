@@ -42,6 +42,7 @@ SEPARATORS = PUNCTUATION | {" ": "spaces", "::": "double colons"}
 DOUBLE_COLONS = re.compile(r"(\d+|\w+(?=::\w+::[\d.]+(::|$)))::[^\t]*$")
 STAND_IN = "\x1f"  # for "::", as parsers take one character
 QUOTED_OR_NUMBER = re.compile(r'"[^\t]*"|[-+\d.,]*')
+EMPTY_ROW = '^(?:[\\s\xa0,;|\x1a]|" *")*$'
 MAX_LINE_BYTES = 10_000_000
 
 
@@ -74,7 +75,7 @@ def read_delimited(lines: pa.Array, source: str, shape: Shape) -> Cells:
     too_long = pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()
     if too_long >= 0:
         raise InputError(f"{source}, line {too_long + 1}: longer than {MAX_LINE_BYTES:,} bytes")
-    filled = np.flatnonzero(matching(lines, '[^\\s\xa0,;|"\x1a]'))
+    filled = np.flatnonzero(~matching(lines, EMPTY_ROW))
     limit = csv.field_size_limit(MAX_LINE_BYTES)
     try:
         dialect = choose_dialect(lines, filled, shape)
@@ -186,11 +187,10 @@ class Parser:
             lead = "" if self.shape.is_prose or self.separator == " " else " *"
             cell = f'(?:"(?:[^"]|"")*"|{lead}(?:[^" {self.separator}]{within})?)'
         pattern = f"^{cell}(?:{between}{cell}){{{plan.width - 1}}}{between * plan.spare}$"
-        found = matching(self.lines, pattern)
+        odd = pc.starts_with(self.lines, "\ufeff")  # Arrow drops it, but only at its very start
         if plan.header:
-            is_data = pc.not_equal(self.lines, self.lines[plan.start - 1])
-            return found & is_data.to_numpy(zero_copy_only=False)
-        return found
+            odd = pc.or_(odd, pc.equal(self.lines, self.lines[plan.start - 1]))
+        return matching(self.lines, pattern) & ~odd.to_numpy(zero_copy_only=False)
 
     def is_misquoted(self, row: Record) -> bool:
         """Many tab-separated files have no quoting, and texts that start with a quotation mark."""

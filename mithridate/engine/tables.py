@@ -1,10 +1,12 @@
 """The one reader of users' tables: cells as text, with the line of each row for error messages."""
 
 import os
+import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import IO, Any
 
+import fsspec.compression
 import fsspec.utils
 import numpy as np
 import pyarrow as pa
@@ -122,7 +124,7 @@ def read_bytes(location: Location) -> bytes:
     check_size(name, file.fs.size(file.path) or 0)
     data = bytearray()
     try:
-        with file.fs.open(file.path, "rb", compression=compression_of(location)) as stream:
+        with file.fs.open(file.path, "rb") as raw, unpacked(raw, location) as stream:
             while block := stream.read(2**20):
                 data += block
                 check_size(name, len(data))
@@ -131,6 +133,16 @@ def read_bytes(location: Location) -> bytes:
     except Exception as error:  # each compression library has errors of its own
         raise InputError(f"{name}: cannot be read ({error})") from None
     return bytes(data)
+
+
+def unpacked(raw: IO[bytes], location: Location) -> IO[bytes]:
+    if (kind := compression_of(location)) != "zip":
+        return fsspec.compression.compr[kind](raw, mode="r")
+    archive = zipfile.ZipFile(raw)
+    names = [n for n in archive.namelist() if os.path.basename(n)[:1] not in ("", ".")]
+    if len(names) != 1:
+        raise InputError(f"{shown(location)} holds {len(names):,} files, not one; unpack it first")
+    return archive.open(names[0])
 
 
 def parse_choices(given: Any, roles: Collection[str]) -> dict[str, str]:

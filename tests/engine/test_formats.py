@@ -82,6 +82,17 @@ def test_a_spreadsheet_that_unfolds_past_a_limit_is_refused(tmp_path, monkeypatc
         rows(tmp_path / "t.xlsx")
 
 
+def test_a_zip_must_hold_one_file_beside_what_macos_adds(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("__MACOSX/._t.csv", "litter")
+        archive.writestr("t.csv", text(","))
+    assert rows(tmp_path / "t.zip") == ROWS
+    with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
+        archive.writestr("other.csv", text(","))
+    with pytest.raises(InputError, match="holds 2 files"):
+        rows(tmp_path / "t.zip")
+
+
 def test_other_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="1,001 columns; the limit is 1,000"):
         read(tmp_path, "a," * 1000 + "a\n")
