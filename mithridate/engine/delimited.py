@@ -39,7 +39,7 @@ from mithridate.engine.errors import InputError
 PUNCTUATION = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 SEPARATORS = PUNCTUATION | {" ": "spaces", "::": "double colons"}
 # The separator of MovieLens, after a number or before a rating. In labels, "::" is common too.
-DOUBLE_COLONS = re.compile(r"(\d+|\w+(?=::\w+::[\d.]+(::|$)))::[^\t]*$")
+DOUBLE_COLONS = re.compile(r"(\d+|[-\w.@]+(?=::[-\w.@]+::-?[\d.]+(::|$)))::[^\t]*$")
 STAND_IN = "\x1f"  # for "::", as parsers take one character
 QUOTED_OR_NUMBER = re.compile(r'"[^\t]*"|[-+\d.,]*')
 EMPTY_ROW = '^(?:[\\s\xa0,;|\x1a]|" *")*$'
@@ -114,10 +114,12 @@ def choose_dialect(lines: pa.Array, filled: np.ndarray, shape: Shape) -> Dialect
 
     dialects = [*(Dialect(separator, True) for separator in PUNCTUATION), Dialect("\t", False)]
     best = max(dialects, key=merit)
-    # Labels often hold spaces, so spaces separate only where no punctuation fits most lines.
-    if shape.is_prose or 2 * merit(best)[1] >= len(sample):
+    if shape.is_prose:
         return best
-    return max(best, Dialect(" ", True), key=merit)
+    # Labels often hold spaces, so those separate only by a header, or where no punctuation fits.
+    own, spaced = merit(best), merit(spaces := Dialect(" ", True))
+    is_headed = spaced[0] > own[0] and spaced[1] > own[1]
+    return spaces if is_headed or (2 * own[1] < len(sample) and spaced > own) else best
 
 
 @dataclass(frozen=True)

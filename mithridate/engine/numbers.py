@@ -1,5 +1,6 @@
 """A table's column of text as numbers or as times, with the line of a cell that is neither."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import dateutil.parser
@@ -17,6 +18,9 @@ LATEST_SECONDS = 1e11  # the year 5138; larger stamps count thousandths, or less
 def as_numbers(table: TextTable, role: str, largest: float = 1e300) -> np.ndarray:
     """A comma is a decimal point."""
     column = table.columns[role]
+    with suppress(pa.ArrowInvalid):  # plain numbers need no look at each distinct cell
+        if (np.abs(found := column.cast(pa.float64()).to_numpy()) <= largest).all():
+            return found
     cells = column.unique()
     commas = cells.filter(pc.match_substring(cells, ","))
     if pc.all(pc.match_substring_regex(commas, r"^[1-9]\d{0,2},\d{3}$")).as_py():

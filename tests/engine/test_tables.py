@@ -82,6 +82,7 @@ def test_compressed_files(name, compress, tmp_path):
         ("Doe, Jo, Dr;a, b;c\n", ("Doe, Jo, Dr", "a, b", "c")),
         ('"a  b" c d\n', ("a  b", "c", "d")),
         ('5" disk,b,c\n', ('5" disk', "b", "c")),
+        ("a-1::B0::-0.5\n", ("a-1", "B0", "-0.5")),
         ("n\tt\tx\n", ("n", "t", "x")),
         (
             "<http://e.org/a> <http://e.org/p> <http://e.org/b.c> .\n",
@@ -145,6 +146,10 @@ def test_data_that_resembles_a_header_is_kept(rows, tmp_path):
 
 def test_a_label_that_equals_a_column_name_does_not_hide_the_header(tmp_path):
     assert read(tmp_path, "code,town,name\n1,town,Jo\n") == [("Jo", "town", "1")]
+
+
+def test_a_header_settles_the_separator(tmp_path):
+    assert read(tmp_path, "name town code\na b;c d;e\n") == [("a", "b;c", "d;e")]
 
 
 def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
