@@ -49,7 +49,8 @@ class Checkpoints:
         file, earlier = self.part.parent / f"_checkpoint-{self.begun}.safetensors", self.begun
         self.begun += 1
         first = self.restore(file, state)
-        due = time.monotonic() + self.worker.checkpoint_seconds
+        interval = self.worker.checkpoint_seconds  # 0 asks for every step
+        due = time.monotonic() + interval
         for taken, step in enumerate(itertools.islice(steps, first, None), first + 1):
             yield step
             if not taken % (1 + count // REPORTS):
@@ -57,7 +58,7 @@ class Checkpoints:
             if (start := time.monotonic()) >= due:
                 self.save(file, state, taken)
                 spent = time.monotonic() - start
-                due = start + max(self.worker.checkpoint_seconds, spent / MAX_SAVING_SHARE)
+                due = start + (interval and max(interval, spent / MAX_SAVING_SHARE))
 
     def save(self, file: Store, state: Mapping[str, Tensor], taken: int) -> None:
         arrays = {name: tensor.detach().cpu().numpy() for name, tensor in state.items()}

@@ -10,13 +10,18 @@ import ipaddress
 import logging
 import os
 import secrets
+import signal
 import socket
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import psutil
+
+from mithridate.engine import janitor
 from mithridate.engine.credentials import scrubbed
 from mithridate.engine.errors import InputError
 
@@ -46,27 +51,47 @@ def embedded_ray(cpus: int, gpus: int = 0, dashboard: bool = False) -> Iterator[
             yield None
             return
         apply_environment()
-        real_home = str(Path.home())
-        with private_home() as private:
-            try:
-                with environment(HOME=str(private)):
-                    context = ray.init(
-                        address="local",
-                        num_cpus=cpus,
-                        num_gpus=gpus,
-                        include_dashboard=dashboard,
-                        log_to_driver=False,
-                        logging_level=logging.ERROR,
-                        runtime_env={"env_vars": {"HOME": real_home}},
-                        _temp_dir=str(private),
-                    )
-                if dashboard:
-                    (private / "token").write_text(secret + "\n")
-                    yield Dashboard(f"http://{context.dashboard_url}", private / "token")
-                else:
-                    yield None
-            finally:
-                ray.shutdown(wait_for_processes=True)
+        with ExitStack() as stack:
+            private = stack.enter_context(private_home())
+            stack.callback(ray.shutdown, wait_for_processes=True)
+            real_home = str(Path.home())
+            with environment(HOME=str(private)):
+                context = initialise(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=gpus,
+                    include_dashboard=dashboard,
+                    runtime_env={"env_vars": {"HOME": real_home}},
+                    _temp_dir=str(private),
+                )
+            stack.enter_context(janitor.watched(private, rays_processes(private)))
+            if dashboard:
+                (private / "token").write_text(secret + "\n")
+                yield Dashboard(f"http://{context.dashboard_url}", private / "token")
+            else:
+                yield None
+
+
+def rays_processes(private: Path) -> list[psutil.Process]:
+    """This process's children that name Ray's folder, and all that those have started."""
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if str(private) in " ".join(child.cmdline()):
+                found += [child, *child.children(recursive=True)]
+    return found
+
+
+def initialise(**options: Any) -> Any:
+    """`ray.init`, but the program keeps its own answer to SIGTERM: Ray's is to abort."""
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        return ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+    finally:
+        if callable(handler) and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager
@@ -124,11 +149,10 @@ def is_loopback(host: str, port: int) -> bool:
 
 
 def connect(address: str) -> None:
-    import ray
     from ray.exceptions import AuthenticationError
 
     try:
-        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        initialise(address=address)
     except AuthenticationError:
         raise InputError(f"the cluster at {address} needs its token; {TOKEN_ADVICE}") from None
     except (ConnectionError, RuntimeError) as error:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mithridate.recsys.roc import ROC_RATES
 from mithridate.recsys.victims.base import ABOVE, COVERED, RANK, SCORE, TIED
 
 SUMMED = (
@@ -17,7 +18,6 @@ SUMMED = (
     "coverage",
 )
 MARKS = ("precision", "recall", "f1", "auc", "average_precision", "false_positive_rate")
-ROC_RATES = np.array([0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2])
 
 
 def hits(standings: np.ndarray, top: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from mithridate.engine.charts import Bar, Chart, Intervals, Line, chart, interva
 from mithridate.engine.report import render
 from mithridate.engine.results import NONE, Result, Row, grouped, matching
 from mithridate.recsys import findings
+from mithridate.recsys.roc import ROC_RATES
 
 SIZES = {"attack_size": "Attack size", "filler_size": "Filler size"}
 MEASURES = {"prediction_shift": "Prediction shift", "hit_ratio_gain": "Hit-ratio gain"}
@@ -121,10 +122,6 @@ def harm_charts(rows: Sequence[Row]) -> Iterator[Chart]:
 
 def detector_charts(curves: Sequence[Row]) -> Iterator[Chart]:
     for detector in dict.fromkeys(curve["detector"] for curve in curves):
-        from mithridate.recsys.measures import (
-            ROC_RATES,
-        )  # brings torch, which other pages do without
-
         lines = [
             Line(
                 curve["title"],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -144,14 +145,22 @@ def test_the_volume_fills_up(small_volume, audit, undisturbed):
     assert audit.steps_trained == undisturbed.steps_trained
 
 
-def test_a_killed_driver_takes_its_embedded_ray_with_it(tmp_path, undisturbed):
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
+def test_a_driver_takes_its_embedded_ray_with_it(sent, code, tmp_path, undisturbed):
     audit = Audit(tmp_path, os.environ | {"OMP_NUM_THREADS": "1"}, "--workers", "2")
     driver, _ = audit.held_at("rating")
     started = psutil.Process(driver.pid).children(recursive=True)
-    driver.kill()
-    _, alive = psutil.wait_procs(started, 90)
+    (home,) = {
+        re.search(r"/tmp/mith\w+", " ".join(p.cmdline()))[0]
+        for p in started
+        if p.name() == "raylet"
+    }
+    driver.send_signal(sent)
+    assert driver.wait(60) == code
+    _, alive = psutil.wait_procs(started, 30)
     assert len(started) > 3
     assert not [process for process in alive if process.status() != "zombie"]
+    assert not Path(home).exists()
     audit.finish(audit.start("--workers", "1"))
     audit.close()
     assert audit.tables() == undisturbed.tables()
