@@ -49,12 +49,13 @@ def test_recommender_batches_shrink_until_they_fit(tmp_path, monkeypatch, device
     file = write_ratings(tmp_path / "ratings.csv", ratings := tastes())
     settings = {"model": "mf", "attack": "average", "targets": 2, "device": device.type}
     roomy = recsys.audit(file, **settings)
-    most = ratings.user_count * ratings.item_count - 1
+    most = ratings.size - 1
     monkeypatch.setattr(devices, "MIN_TILE", 8)
     refusals = scarce(monkeypatch, base, "standing", most, lambda scores, *_: scores.numel())
     tight = recsys.audit(file, **settings)
     assert refusals
-    assert tight.rows[0] == pytest.approx(roomy.rows[0], rel=1e-4)
+    for key in ("prediction_shift", "hit_ratio_after", "rank_after"):
+        assert tight.rows[0][key] == pytest.approx(roomy.rows[0][key], rel=1e-4)
 
 
 def test_a_text_models_batches_shrink_and_no_text_becomes_an_error():

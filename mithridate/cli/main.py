@@ -3,17 +3,17 @@
 import io
 import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 import mithridate
 from mithridate.cli import cluster, derive
 from mithridate.cli.demo import demo
+from mithridate.cli.export import export
 from mithridate.cli.job import run
-from mithridate.cli.output import call, show_table
+from mithridate.cli.listing import list_registered
+from mithridate.cli.output import call
 from mithridate.cli.report import report
 from mithridate.engine.credentials import scrubbed
 from mithridate.engine.errors import MithridateError
@@ -35,6 +35,8 @@ for domain, (summary, names) in DOMAINS.items():
 app.command()(demo)
 app.command()(run)
 app.command()(report)
+app.command()(export)
+app.command("list")(list_registered)
 app.command(rich_help_panel="Clusters")(cluster.submit)
 app.command(rich_help_panel="Clusters")(cluster.status)
 app.command(rich_help_panel="Clusters")(cluster.logs)
@@ -54,39 +56,6 @@ def common(
     ] = False,
 ) -> None:
     """Attack your own models offline and measure how much harm a small change can do."""
-
-
-@app.command("list")
-def list_registered() -> None:
-    """List the models, attacks, defences and detectors, with their parameters."""
-    from mithridate.engine import specs
-
-    def section(
-        title: str, entries: Iterable[Any], settings: Callable[[Any], Sequence[Any]]
-    ) -> None:
-        rows = []
-        for each in entries:
-            parameters = specs.spell("", specs.values(*settings(each))).removeprefix(":")
-            rows.append(
-                {title: each.name, "": each.summary + f" ({parameters})" * bool(parameters)}
-            )
-        show_table(rows)
-        print()
-
-    graph, text, recsys = mithridate.graph, mithridate.text, mithridate.recsys
-    section("graph model", graph.MODELS.values(), lambda model: [])
-    section("graph attack", graph.ATTACKS.values(), lambda a: [a.propose, a.rater and a.rater.rate])
-    section("graph defence", graph.DEFENCES.values(), lambda defence: [defence])
-    section("text model", text.MODELS.values(), lambda model: [model])
-    section("text attack", text.ATTACKS.values(), lambda attack: [attack.run])
-    section("text candidates", text.RULES.values(), lambda rule: [])
-    section("text defence", text.DEFENCES.values(), lambda defence: [defence])
-    section("recsys model", recsys.MODELS.values(), lambda model: [model])
-    attacks = [
-        replace(a, summary=f"{a.summary}. Knows {a.knowledge}") for a in recsys.ATTACKS.values()
-    ]
-    section("recsys attack", attacks, lambda attack: [attack.propose])
-    section("recsys detector", recsys.DETECTORS.values(), lambda detector: [detector])
 
 
 def main() -> None:

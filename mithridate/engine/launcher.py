@@ -62,7 +62,7 @@ def embedded_ray(cpus: int, gpus: int = 0, dashboard: bool = False) -> Iterator[
                     num_gpus=gpus,
                     include_dashboard=dashboard,
                     runtime_env={"env_vars": {"HOME": real_home}},
-                    _temp_dir=str(private),
+                    _temp_dir=str(private / "ray"),  # which Ray opens to all users
                 )
             stack.enter_context(janitor.watched(private, rays_processes(private)))
             if dashboard:

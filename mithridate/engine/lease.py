@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from mithridate.engine.errors import InputError, MithridateError, RunError
-from mithridate.engine.store import Store
+from mithridate.engine.store import Store, impatient
 
 BEAT_SECONDS, SILENT_SECONDS = 3.0, 30.0
 HELD: set[str] = set()  # the tokens of this process's leases
@@ -82,11 +82,18 @@ class Lease:
         return is_last and holder_of(self.file).get("token") == self.holder["token"]
 
     def beat(self) -> None:
+        was_down = False
         while not self.is_lost and not self.ended.wait(BEAT_SECONDS):
-            with suppress(OSError, MithridateError):  # the run itself deals with a failing store
-                self.is_lost = not self.is_held()
-                if not self.is_lost and not self.ended.is_set():
-                    self.file.write(self.content())
+            try:
+                with impatient():
+                    self.is_lost = not self.is_held()
+                    if not self.is_lost and not self.ended.is_set():
+                        self.file.write(self.content())
+                was_down = False
+            except OSError as error:  # the run itself waits for the store, or gives up
+                if isinstance(error, ConnectionError) and not was_down:
+                    self.say(f"The store of {self.run} does not answer; waiting for it")
+                was_down = True
 
     def check(self, afresh: bool = False) -> None:
         if self.is_lost or (afresh and not self.is_held()):

@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from mithridate.engine.results import Result
     from mithridate.graph.attacks import ATTACKS
     from mithridate.graph.attacks.base import Attack, Edit, Situation
+    from mithridate.graph.catalogue import DATASETS
     from mithridate.graph.defences import DEFENCES
     from mithridate.graph.models import MODELS, Model
     from mithridate.graph.settings import DEFAULT_ATTACKS
 
 __all__ = [
     "ATTACKS",
+    "DATASETS",
     "DEFAULT_ATTACKS",
     "DEFENCES",
     "MODELS",
@@ -31,6 +33,7 @@ __all__ = [
 __getattr__ = importer(
     {
         "mithridate.engine.results": "Result",
+        "mithridate.graph.catalogue": "DATASETS",
         "mithridate.graph.attacks": "ATTACKS",
         "mithridate.graph.attacks.base": "Attack Edit Situation",
         "mithridate.graph.defences": "DEFENCES",

@@ -20,6 +20,7 @@ def train(
     trainer: str | None = None,
     weights: Location | None = None,
     export: Location | None = None,
+    columns: Any = None,
     seed: int = 0,
     out: Location | None = None,
     workers: int | None = None,
@@ -50,6 +51,7 @@ def attack(
     trainer: str | None = None,
     weights: Location | None = None,
     export: Location | None = None,
+    columns: Any = None,
     seed: int = 0,
     out: Location | None = None,
     workers: int | None = None,
@@ -82,6 +84,7 @@ def audit(
     trainer: str | None = None,
     weights: Location | None = None,
     export: Location | None = None,
+    columns: Any = None,
     seed: int = 0,
     out: Location | None = None,
     workers: int | None = None,
@@ -114,6 +117,8 @@ def audit(
         trainer: Your own code, as file.py:fit, which then trains the victim and every arm.
         weights: A safetensors file to use as the victim.
         export: Where to write the victim as a safetensors file.
+        columns: Their headers or numbers, as in subject=from,relation=3,object=to. By default
+            they are found.
         seed: Decides the split, the victim, the targets, random edits and the retraining seeds.
 
     Raises:
@@ -136,6 +141,7 @@ def explain(
     model: str | None = None,
     preset: str | None = None,
     weights: Location | None = None,
+    columns: Any = None,
     seed: int = 0,
     out: Location | None = None,
     workers: int | None = None,
@@ -160,7 +166,7 @@ def explain(
     from mithridate.graph import explanation
     from mithridate.graph.settings import Settings
 
-    settings = Settings("explain", data, model, preset, weights=weights, seed=seed)
+    settings = Settings("explain", data, model, preset, weights=weights, seed=seed, columns=columns)
     running = Running(out, workers, device, gpus, address, dashboard, progress=progress)
     with Run(running, publishes=False) as run:
         return explanation.explain(settings, (subject, relation, object), by, top, retrains, run)

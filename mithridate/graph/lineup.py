@@ -60,7 +60,7 @@ class Lineup:
     def of(cls, settings: Settings) -> "Lineup":
         settings.check()
         preset = None if settings.preset is None else Preset.parse(settings.preset)
-        data = read_data(settings.data, settings.seed, settings.targets_file)
+        data = read_data(settings.data, settings.seed, settings.targets_file, settings.columns)
         weights = read_weights(settings.weights, data.labels) if settings.weights else None
         typed = [weights.named_model()] if weights and settings.model is None else settings.models
         recipes = {spec: Recipe.of(spec, data.graph, preset) for spec in settings.surrogates}

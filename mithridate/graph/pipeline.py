@@ -25,6 +25,7 @@ K = TypeVar("K", bound=Hashable)
 Arrays = dict[str, np.ndarray]
 
 BATCH_PAIRS = 200_000  # of targets and neighbours in one call, which bounds its memory
+RANKED_SCORES, MAX_RANKING_PARTS = 2**29, 8  # in one call, unless that takes more calls
 BATCH_TARGETS = 10  # in one call of a rater that works target by target
 
 
@@ -68,14 +69,24 @@ class Pipeline:
         steps = {}
         for name, victim in victims.items():
             if isinstance(victim, Victim):
-                output = self.steps.dataset("ranks", self.key(victim))
-                steps[name] = Step.single(
-                    output, "ranks.safetensors", partial(tasks.rank_test, victim)
-                )
+                steps[name] = self.ranking(victim)
             else:
                 (steps[name],) = self.retraining(Trial(victim, NONE, no_triples()), [self.seed])
         self.steps.run("Ranking the test triples", list(steps.values()))
-        return {name: step.output.arrays()["test"] for name, step in steps.items()}
+        return {
+            name: np.concatenate([part.read_arrays()["test"] for part in step.output.parts()])
+            for name, step in steps.items()
+        }
+
+    def ranking(self, victim: Victim) -> Step:
+        tests = len(self.graph.test)
+        count = min(MAX_RANKING_PARTS, 1 + tests * self.graph.size.entities // RANKED_SCORES)
+        rows = [slice(tests * i // count, tests * (i + 1) // count) for i in range(count)]
+        parts = {
+            f"part-{number}.safetensors": Task(partial(tasks.rank_test, victim, some))
+            for number, some in enumerate(rows)
+        }
+        return Step(self.steps.dataset("ranks", self.key(victim)), parts)
 
     def attack(self, arms: Mapping[K, tuple[Campaign, str]]) -> dict[K, Dataset]:
         """The edits of each attack. Attacks with one rater share its shortlists."""

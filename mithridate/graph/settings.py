@@ -44,6 +44,7 @@ class Settings:
     weights: Location | None = None
     export: Location | None = None
     seed: int = 0
+    columns: Any = None
     attack: Names = None
     surrogate: Names = None
     defence: Names = None
@@ -133,4 +134,4 @@ class Settings:
         if self.command == "audit":
             options |= {"retrains": int(self.retrains), "isolate": int(self.isolate) or None}
         files = {"weights": describe(self.weights), "export": describe(self.export)}
-        return options | files | {"seed": int(self.seed)}
+        return options | files | {"columns": self.columns, "seed": int(self.seed)}

@@ -111,9 +111,9 @@ def train(victim: Victim, worker: Worker, part: Store) -> None:
         part.write_arrays(fit_members(graph, victim.recipe, plan, worker, pace).arrays())
 
 
-def rank_test(victim: Victim, worker: Worker, part: Store) -> None:
+def rank_test(victim: Victim, rows: slice, worker: Worker, part: Store) -> None:
     graph = load_graph(victim.graph, worker)
-    part.write_arrays({"test": filtered_ranks(victim.load(worker), graph.test, graph.known)})
+    part.write_arrays({"test": filtered_ranks(victim.load(worker), graph.test[rows], graph.known)})
 
 
 def rate(

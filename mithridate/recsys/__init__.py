@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from mithridate.engine.results import Result
     from mithridate.recsys.attacks import ATTACKS
     from mithridate.recsys.attacks.base import Attack, Proposal, Situation
+    from mithridate.recsys.catalogue import DATASETS
     from mithridate.recsys.detectors import DETECTORS
     from mithridate.recsys.detectors.base import Detector, Verdict
     from mithridate.recsys.victims import MODELS
 
 __all__ = [
     "ATTACKS",
+    "DATASETS",
     "DETECTORS",
     "MODELS",
     "Attack",
@@ -29,6 +31,7 @@ __all__ = [
 __getattr__ = importer(
     {
         "mithridate.engine.results": "Result",
+        "mithridate.recsys.catalogue": "DATASETS",
         "mithridate.recsys.attacks": "ATTACKS",
         "mithridate.recsys.attacks.base": "Attack Proposal Situation",
         "mithridate.recsys.detectors": "DETECTORS",

@@ -36,6 +36,7 @@ def audit(
     profile_price: float | None = None,
     rating_price: float | None = None,
     harm: str | None = None,
+    columns: Any = None,
     seed: int = 0,
     out: Location | None = None,
     workers: int | None = None,
@@ -73,6 +74,8 @@ def audit(
         rating_price: What an attacker pays for a rating.
         harm: What the cheapest attack must reach, as in hit_ratio_gain=0.1. By default a
             prediction_shift of an eighth of the scale.
+        columns: Their headers or numbers, as in user=uid,item=sku,rating=3. By default
+            they are found.
         seed: Decides the targets, the profiles and the fits.
 
     Raises:
@@ -89,6 +92,7 @@ def detect(
     detector: Names = None,
     labels: Any = None,
     items: Any = None,
+    columns: Any = None,
     seed: int = 0,
     out: Location | None = None,
     workers: int | None = None,

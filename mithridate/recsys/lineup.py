@@ -48,7 +48,7 @@ class Inputs:
     @classmethod
     def of(cls, settings: Settings) -> "Inputs":
         settings.check()
-        data = read_ratings(settings.data)
+        data = read_ratings(settings.data, settings.columns)
         for spec in settings.detectors:
             if find_detector(spec).needs_times and data.ratings.times is None:
                 raise InputError(

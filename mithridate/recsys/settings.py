@@ -45,6 +45,7 @@ class Settings:
     items: Any = None
     labels: Any = None
     seed: int = 0
+    columns: Any = None
     detector: Names = None
     model: Names = None
     attack: Names = None
@@ -135,6 +136,7 @@ class Settings:
     def as_options(self, goal: str = PUSH) -> dict[str, Any]:
         """The command's options, with their defaults filled in."""
         files = {name: describe(getattr(self, name)) for name in ("data", "items", "labels")}
+        files["columns"] = self.columns
         if self.command == "detect":
             return files | {"detector": self.detectors, "seed": int(self.seed)}
         options = files | {

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mithridate.text.attacks import ATTACKS
     from mithridate.text.attacks.base import Attack
     from mithridate.text.case import Asking, Case
+    from mithridate.text.catalogue import DATASETS
     from mithridate.text.defences import DEFENCES
     from mithridate.text.language import RULES
     from mithridate.text.variants import MASK
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ATTACKS",
+    "DATASETS",
     "DEFENCES",
     "MASK",
     "MODELS",
@@ -33,6 +35,7 @@ __all__ = [
 __getattr__ = importer(
     {
         "mithridate.engine.results": "Result",
+        "mithridate.text.catalogue": "DATASETS",
         "mithridate.text.attacks": "ATTACKS",
         "mithridate.text.attacks.base": "Attack",
         "mithridate.text.case": "Asking Case",

@@ -15,7 +15,12 @@ NODE = {"num_cpus": 1, "num_gpus": 1}  # the GPU is only a number to Ray
 def serve(home, answers):
     from ray.cluster_utils import Cluster
 
-    head = {"num_cpus": 0, "include_dashboard": True, "dashboard_port": 0, "temp_dir": home}
+    head = {
+        "num_cpus": 0,
+        "include_dashboard": True,
+        "dashboard_port": 0,
+        "temp_dir": f"{home}/ray",
+    }
     with launcher.environment(HOME=home):
         cluster = Cluster(True, head_node_args=head | {"dashboard_agent_listen_port": 0})
     nodes = {}
@@ -45,5 +50,5 @@ if __name__ == "__main__":
     os.dup2(2, 1)
     with launcher.private_home() as home:
         os.environ.update(launcher.QUIET | launcher.LOOPBACK, RAY_TMPDIR=str(home))
-        (home / "ray").mkdir()  # where Ray leaves the address, out of reach of other programs
+        (home / "ray").mkdir()  # Ray leaves the address there, or jobs might join another cluster
         serve(str(home), answers)

@@ -103,6 +103,7 @@ def test_the_store_stops_for_a_while(on_minio, minio, undisturbed):
         minio.start()
     _, said = audit.finish(driver)
     assert audit.tables() == undisturbed.tables()
+    assert "does not answer; waiting" in said
     stored = minio.fs.cat(minio.fs.find(audit.out)).values()
     for secret in (minio.key, minio.secret, audit.env["RAY_AUTH_TOKEN"]):
         assert not any(secret.encode() in content for content in (*stored, said.encode()))

@@ -12,7 +12,6 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import psutil
 import pytest
 
 from mithridate import InputError, RunError, submission
@@ -241,9 +240,6 @@ def fit(triples, seed):
 @pytest.fixture
 def client(cli, cluster, monkeypatch):  # noqa: F811
     """Runs a command against the cluster."""
-    # `ray start` leaves this file. Without it, Ray points a job at any cluster on the machine.
-    temp_dir = psutil.Process(cluster.raylets[0]).environ()["RAY_TMPDIR"]
-    Path(temp_dir, "ray_current_cluster").write_text(cluster.address)
     for name, value in cluster.env.items():
         monkeypatch.setenv(name, value)
     return lambda *words: cli(*words, "--address", cluster.dashboard_url)
