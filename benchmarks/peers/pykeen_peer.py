@@ -1,10 +1,10 @@
 """PyKEEN's side of the graph benchmark. It runs in PyKEEN's own environment.
 
-    python pykeen_peer.py train IN.npz OUT.npz --setting NAME --seconds 300
-    python pykeen_peer.py rank IN.npz OUT.npz --batch-size 256
+    python pykeen_peer.py train IN.npz OUT.npz --model complex --setting NAME --seconds 300
+    python pykeen_peer.py rank IN.npz OUT.npz --model complex
 
-IN.npz holds the id triples `train`, `valid` and `test`, and for `rank` a model's three tables.
-Tables are real arrays whose rows alternate real and imaginary parts.
+IN.npz holds the id triples `train`, `valid` and `test`, and for `rank` a model's three tables
+and the triples `asked`. ComplEx's tables are real arrays that alternate real and imaginary parts.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 import numpy as np
 import torch
 from pykeen.evaluation import RankBasedEvaluator
-from pykeen.models import ComplEx
+from pykeen.models import ComplEx, DistMult, TransE
 from pykeen.regularizers import PowerSumRegularizer
 from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop, TrainingCallback
 from pykeen.triples import CoreTriplesFactory
@@ -39,6 +39,12 @@ SETTINGS = {
     "neg-4-adam": dict(dim=64, batch=4096, rate=0.01, n3=0.02, negatives=4, adam=True),
     "neg-4-nssa": dict(dim=64, batch=4096, rate=0.3, n3=0.02, negatives=4, loss="nssa"),
 }
+MODELS = {  # the class, its numbers to a dimension, and what makes it score as ours does
+    "complex": (ComplEx, 2, {}),
+    "distmult": (DistMult, 1, dict(entity_constrainer=None)),
+    "transe": (TransE, 1, dict(entity_constrainer=None, scoring_fct_norm=2)),
+}
+BATCH_SIZES = (32, 64, 128, 256)
 
 
 class OutOfTimeError(Exception):
@@ -77,18 +83,23 @@ def small_normal(tensor):
     return torch.nn.init.normal_(tensor, std=1e-3)
 
 
-def fit(data, seconds, dim, batch, rate, n3, negatives=None, adam=False, loss="crossentropy"):
-    factory = factory_of(data)
-    model = ComplEx(
+def fit(data, name, seconds, dim, batch, rate, n3, negatives=None, adam=False, loss="crossentropy"):
+    factory, (kind, parts, options) = factory_of(data), MODELS[name]
+    if name == "transe":  # as ours: a distance needs no penalty, and fewer dimensions
+        n3, dim = 0, dim // 2
+    penalty = dict(weight=n3, p=3.0)
+    model = kind(
         triples_factory=factory,
-        embedding_dim=dim,
+        embedding_dim=2 * dim // parts,
         loss=loss,
         entity_initializer=small_normal,
         relation_initializer=small_normal,
-        regularizer=PowerSumRegularizer if n3 else "no",
-        regularizer_kwargs=dict(weight=n3, p=3.0) if n3 else dict(weight=0.0),
+        **(dict(regularizer=PowerSumRegularizer, regularizer_kwargs=penalty) if n3 else {}),
         random_seed=0,
+        **options,
     )
+    if name == "distmult":  # whose own `regularizer` covers only the relations
+        model.entity_representations[0].regularizer = PowerSumRegularizer(**penalty)
     optimizer = (torch.optim.Adam if adam else torch.optim.Adagrad)(
         model.parameters(), lr=rate, fused=True
     )
@@ -112,21 +123,17 @@ def fit(data, seconds, dim, batch, rate, n3, negatives=None, adam=False, loss="c
     )
 
 
-def rank(data, batch_size):
-    model = ComplEx(
-        triples_factory=factory_of(data),
-        embedding_dim=data["entities"].shape[1] // 2,
-        random_seed=0,
-    )
+def rank(data, name, batch_size):
+    kind, parts, options = MODELS[name]
+    dim = data["entities"].shape[1] // parts
+    model = kind(triples_factory=factory_of(data), embedding_dim=dim, random_seed=0, **options)
     names = ("entities", "relations", "inverse_relations")
-    for table, name in zip(tables(model), names, strict=True):
-        table.copy_(torch.from_numpy(data[name]))
-    train, valid, test = (torch.from_numpy(data[s]).long() for s in ("train", "valid", "test"))
+    for table, key in zip(tables(model), names, strict=True):
+        table.copy_(torch.from_numpy(data[key]))
+    asked, *known = (torch.from_numpy(data[s]).long() for s in ("asked", "train", "valid", "test"))
     evaluator = RankBasedEvaluator(clear_on_finalize=False)
     start = time.perf_counter()
-    evaluator.evaluate(
-        model, test, batch_size, additional_filter_triples=[train, valid], use_tqdm=False
-    )
+    evaluator.evaluate(model, asked, batch_size, additional_filter_triples=known, use_tqdm=False)
     seconds = time.perf_counter() - start
     sides = [np.concatenate(evaluator.ranks[side, "realistic"]) for side in ("tail", "head")]
     return dict(seconds=seconds, ranks=np.stack(sides, axis=1))
@@ -139,7 +146,7 @@ def main():
     parser.add_argument("result")
     parser.add_argument("--setting", choices=SETTINGS)
     parser.add_argument("--seconds", type=float, default=300)
-    parser.add_argument("--batch-size", type=int, default=256)
+    parser.add_argument("--model", choices=MODELS, default="complex")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
@@ -147,9 +154,10 @@ def main():
     logging.disable(logging.WARNING)
     data = np.load(args.source)
     if args.task == "train":
-        np.savez(args.result, **fit(data, args.seconds, **SETTINGS[args.setting]))
+        np.savez(args.result, **fit(data, args.model, args.seconds, **SETTINGS[args.setting]))
     else:
-        np.savez(args.result, **rank(data, args.batch_size))
+        runs = [rank(data, args.model, size) | dict(batch_size=size) for size in BATCH_SIZES]
+        np.savez(args.result, **min(runs, key=lambda run: run["seconds"]))
 
 
 if __name__ == "__main__":

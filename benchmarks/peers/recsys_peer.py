@@ -1,9 +1,9 @@
-"""LensKit's or implicit's side of benchmarks/recsys.py. It runs in the peers' own environment.
+"""The other libraries' side of cases/recsys.py. It runs in their own environment.
 
-    python recsys_peer.py MODEL CELLS.npz
+    python recsys_peer.py PEER MODEL CELLS.npz CORES
 
 Each core refits cells of its own on one thread, which is faster than sharing each cell out.
-Prints the seconds per cell, and each cell's mean prediction and hit ratio, as JSON.
+Prints the seconds per cell, each cell's mean prediction and hit ratio, and any RMSE, as JSON.
 """
 
 import json
@@ -18,7 +18,7 @@ for name in ("OMP", "OPENBLAS", "MKL", "LK", "RAYON"):
 import numpy as np  # noqa: E402
 from scipy import sparse  # noqa: E402
 
-TOP, FACTORS = 10, 32
+TOP, FACTORS, LISTED_USERS, HELD_OUT = 10, 32, 10, 0.1
 
 
 def lenskit_cell(model, rows, users, target):
@@ -55,21 +55,64 @@ def implicit_cell(model, rows, users, target):
     return float(scores.mean()), (lists == target).any(1).mean()
 
 
+def surprise_fit(model, rows):
+    import pandas as pd
+    from surprise import SVD, Dataset, KNNWithMeans, Reader
+
+    frame = pd.DataFrame(
+        {"u": rows[:, 0].astype(int), "i": rows[:, 1].astype(int), "r": rows[:, 2]}
+    )
+    data = Dataset.load_from_df(frame, Reader(rating_scale=(frame.r.min(), frame.r.max())))
+    similarity = {"name": "pearson", "user_based": model == "user-knn"}
+    if model == "mf":
+        return SVD(FACTORS, random_state=0).fit(data.build_full_trainset())
+    return KNNWithMeans(20, sim_options=similarity, verbose=False).fit(data.build_full_trainset())
+
+
+def surprise_cell(model, rows, users, target):
+    """kNN predicts a pair at a time, so a few users' lists stand for all, and give no hit ratio."""
+    fitted = surprise_fit(model, rows)
+    known, mean = fitted.trainset, np.mean([fitted.predict(u, target).est for u in users.tolist()])
+    inner = [known.to_inner_uid(user) for user in users.tolist()]
+    if model == "mf":
+        scores = fitted.pu[inner] @ fitted.qi.T + fitted.bi
+        for row, user in enumerate(inner):
+            scores[row, [item for item, _ in known.ur[user]]] = -np.inf
+        return mean, ((scores >= scores[:, [known.to_inner_iid(target)]]).sum(1) <= TOP).mean()
+    some, start = inner[:: -(-len(inner) // LISTED_USERS)], time.perf_counter()
+    for user in some:
+        for item in set(known.all_items()) - {item for item, _ in known.ur[user]}:
+            fitted.estimate(user, item)
+    return mean, None, (time.perf_counter() - start) * (len(inner) / len(some) - 1)
+
+
+def surprise_rmse(real):
+    held = np.random.default_rng(0).random(len(real)) < HELD_OUT
+    fitted = surprise_fit("mf", real[~held])
+    errors = [fitted.predict(int(u), int(i)).est - rating for u, i, rating in real[held]]
+    return np.sqrt(np.mean(np.square(errors)))
+
+
 def cell(number):
-    model, arrays = sys.argv[1], np.load(sys.argv[2])
+    run, model, arrays = RUNS[sys.argv[1]], sys.argv[2], np.load(sys.argv[3])
     real, target = arrays["real"], int(arrays["targets"][number])
-    rows, run = np.vstack([real, arrays[f"cell {number}"]]), RUNS[model == "mf"]
+    rows = np.vstack([real, arrays[f"cell {number}"]])
     users = np.setdiff1d(real[:, 0], real[real[:, 1] == target, 0]).astype(int)
     some = np.vstack([rows[:2000], arrays[f"cell {number}"]])
     run(model, some, np.arange(1), target)  # imports, before the clock starts
     start = time.perf_counter()
-    return run(model, rows, users, target), time.perf_counter() - start
+    prediction, hit_ratio, *spared_seconds = run(model, rows, users, target)
+    return (prediction, hit_ratio), time.perf_counter() - start + sum(spared_seconds)
 
 
-RUNS = lenskit_cell, implicit_cell
+RUNS = {"lenskit": lenskit_cell, "implicit": implicit_cell, "surprise": surprise_cell}
 
 if __name__ == "__main__":
-    count, cores = len(np.load(sys.argv[2])["targets"]), len(os.sched_getaffinity(0))
+    arrays, cores = np.load(sys.argv[3]), int(sys.argv[4])
+    count = len(arrays["targets"])
     with get_context("spawn").Pool(cores) as pool:
         results, times = zip(*pool.map(cell, range(count), chunksize=1), strict=True)
-    print(json.dumps({"seconds": sum(times) / count / cores, "results": results}, default=float))
+    found = {"seconds": sum(times) / count / cores, "results": results}
+    if sys.argv[1:3] == ["surprise", "mf"]:
+        found["rmse"] = surprise_rmse(arrays["real"])
+    print(json.dumps(found, default=float))

@@ -1,6 +1,7 @@
-"""TextAttack's PWWS on the victim and texts that benchmarks/text.py names, in its own environment.
+"""TextAttack's PWWS on the victim and texts that cases/text.py names, in its own environment.
 
-Reads a JSON job on stdin and prints the result as JSON on the last line.
+Reads a JSON job on stdin and prints the result as JSON on the last line. It starts no further text
+once the job's seconds are spent.
 """
 
 import json
@@ -51,12 +52,17 @@ def predictor(model):
 
 def main():
     job = json.load(sys.stdin)
+    torch.set_num_threads(job["threads"])
     wrapper = Wrapper(predictor(job["model"]))
     attack = PWWSRen2019.build(wrapper)
     for label in (0, 1):
         attack.attack("A fine film to warm up on.", label)
     wrapper.seconds, start = 0.0, time.perf_counter()
-    results = [attack.attack(row["text"], int(row["label"])) for row in job["rows"]]
+    results = []
+    for row in job["rows"]:
+        results.append(attack.attack(row["text"], int(row["label"])))
+        if time.perf_counter() - start > job["seconds"]:
+            break
     found = {
         "seconds": time.perf_counter() - start,
         "model_seconds": wrapper.seconds,

@@ -1,6 +1,6 @@
 """The Markdown tables of docs/evidence.md, from finished audits.
 
-    python -m benchmarks.evidence RUN...
+    python -m benchmarks.evidence.graph RUN...
 
 Each search attack is also compared with the strongest other attack of its kind, target by target.
 """

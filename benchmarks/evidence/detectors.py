@@ -1,10 +1,12 @@
 """The Markdown tables of docs/detectors.md.
 
-    python -m benchmarks.detectors grid RATINGS [TARGETS]    the default on the plain attacks
-    python -m benchmarks.detectors hard RATINGS [DETECTOR...]    small, informed, disguised attacks
-    python -m benchmarks.detectors together RATINGS    three attacks at once
-    python -m benchmarks.detectors labelled RATINGS LABELS    real spammers
-    python -m benchmarks.detectors scale [DETECTOR...]    10 million generated ratings
+`python -m benchmarks.evidence.detectors` takes one of:
+
+    grid RATINGS [TARGETS]        the default on the plain attacks
+    hard RATINGS [DETECTOR...]    small, informed, disguised attacks
+    together RATINGS              three attacks at once
+    labelled RATINGS LABELS       real spammers
+    scale [DETECTOR...]           10 million generated ratings
 
 The thresholds were chosen on other seeds than the one that these tables use.
 """
@@ -19,7 +21,7 @@ import numpy as np
 import torch
 from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_score
 
-from benchmarks.evidence import print_table
+from benchmarks.evidence.graph import print_table
 from benchmarks.timing import timed
 from mithridate.engine import seeds
 from mithridate.recsys.attacks import find_attack

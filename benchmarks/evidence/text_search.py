@@ -1,6 +1,6 @@
 """`search` against `pwws-adaptive`, on the same victim, texts and candidates.
 
-    python -m benchmarks.text_search DATA --model MODEL --examples 300 --budgets 100 200 400
+    python -m benchmarks.evidence.text_search DATA --model MODEL --budgets 100 200 400
 
 A text that neither breaks is tried with every set of swaps, if it has at most --space of them.
 """

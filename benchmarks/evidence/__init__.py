@@ -1,0 +1,1 @@
+"""Scripts that measure harm, not speed, for the tables of the docs."""
