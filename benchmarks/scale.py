@@ -5,85 +5,138 @@ python -m benchmarks.scale growth [--triples N]
 python -m benchmarks.scale workers
 """
 
-import json
-import os
-import subprocess
-import sys
+import argparse
+import multiprocessing
+import tempfile
 import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pyarrow.csv
 
 from benchmarks import inputs
 from benchmarks.timing import PeakMemory
+from mithridate import graph, recsys, text
+from mithridate.engine.launcher import embedded_ray
+from mithridate.engine.steps import Steps
 
-TARGETS = 1000
+TARGETS, FEW_TARGETS = 1000, 100
+MAX_DEGREE = 30  # of a generated target's ends, so that both sizes have as many neighbours
+TSV = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
 
 
-def command(*words, threads=None):
-    """The summary, with the whole command's time and its processes' peak memory together."""
-    line = [sys.executable, "-m", "mithridate", *map(str, words), "--json"]
-    environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+@contextmanager
+def stopwatch():
+    """The wall time of each kind of step, once the workers have started."""
+    seconds, run = Counter(), Steps.run
+
+    def timed(self, title, steps):
+        _ = self.pool
+        start = time.perf_counter()
+        run(self, title, steps)
+        if steps:
+            seconds[steps[0].output.folder.name.partition("-")[0]] += time.perf_counter() - start
+
+    with mock.patch.object(Steps, "run", timed):
+        yield seconds
+
+
+def measured(name, data, **settings):
     start = time.perf_counter()
-    with (
-        subprocess.Popen(line, stdout=subprocess.PIPE, env=environment) as process,
-        PeakMemory(process.pid) as memory,
-    ):
-        summary = json.loads(process.stdout.read())
-    return summary | {"wall": time.perf_counter() - start, "bytes": memory.peak}
-
-
-def show(name, summary):
-    stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in summary["seconds"].items())
+    with PeakMemory() as memory, stopwatch() as seconds:
+        result = graph.audit(data, **settings, workers=2, progress=True)
+    seconds["read"] = result.summary["seconds"]["read"]
+    steps = ", ".join(f"{kind} {spent:.1f}" for kind, spent in seconds.items())
     print(
-        f"{name}: {summary['wall']:.0f} s ({stages}), {summary['bytes'] / 1e9:.2f} GB", flush=True
+        f"{name}: {time.perf_counter() - start:.0f} s ({steps}); {memory.peak / 1e9:.2f} GB in all"
     )
+    return result, seconds
 
 
 def audit(options, folder):
-    attacks = [word for name in options.attack for word in ("--attack", name)]
-    more = ["--targets", TARGETS, "--target-rank", 100, "--workers", 2, "--out", folder / "run"]
-    show("audit", summary := command("graph", "audit", options.data, *attacks, *more))
-    for row in summary["rows"]:
+    settings = {"attack": options.attack, "targets": TARGETS, "target_rank": 100}
+    result, _ = measured(options.data, options.data, **settings, out=folder / "run")
+    for row in result.rows:
         print({key: row[key] for key in ("attack", "targets", "mrr", "damage", "test_mrr")})
 
 
-def growth(options, folder):
-    """Each stage alone, on actors that have started, for a graph and one ten times its size."""
-    found = [stages(options.triples * times, folder / str(times)) for times in (1, 10)]
-    for stage, (seconds, work, unit) in found[0].items():
-        more_seconds, more_work, _ = found[1][stage]
-        each, more_each = 1e9 * seconds / work, 1e9 * more_seconds / more_work
-        print(
-            f"{stage}: {seconds:.1f} and {more_seconds:.1f} s; {each:.3g} and {more_each:.3g} ns "
-            f"for each {unit}: {more_each / each:.2f}x"
-        )
-
-
-def stages(count, folder):
+def write_graph(count, folder):
+    """Gives the number of triples that touch a target."""
     triples = inputs.graph(count)
-    data, named = folder / "triples.tsv", folder / "targets.tsv"
+    ends = np.bincount(triples[:, [0, 2]].ravel())[triples[:, [0, 2]]]
+    targets = triples[(ends.min(1) > 3) & (ends.max(1) < MAX_DEGREE)][:FEW_TARGETS]
     folder.mkdir()
-    layout = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-    pyarrow.csv.write_csv(inputs.labelled(triples), data, layout)
-    degrees = np.bincount(triples[:, [0, 2]].ravel())
-    ends = degrees[triples[:, [0, 2]]]
-    targets = triples[(ends.min(1) > 3) & (ends.max(1) < MAX_DEGREE)][:TARGETS]
-    pyarrow.csv.write_csv(inputs.labelled(targets), named, layout)
-    entities = np.count_nonzero(degrees)
-    neighbours = np.isin(triples[:, [0, 2]], targets[:, [0, 2]]).any(1).sum()
-    del triples, ends
-    words = ["graph", "audit", data, "--targets-file", named, "--retrains", 1, "--workers", 2]
-    words += ["--model", "complex:epochs=1,negatives=254", "--attack", "del-grad-cos"]
-    show(
-        f"{count:,} triples, {entities:,} entities",
-        summary := command(*words, "--out", folder / "run"),
-    )
-    calls = summary["call_seconds"]
-    tested = json.loads((folder / "run/run.json").read_text())["inputs"]["graph"]["test"]
+    for name, some in {"triples": triples, "targets": targets}.items():
+        pyarrow.csv.write_csv(inputs.labelled(some), folder / f"{name}.tsv", TSV)
+    return int(np.isin(triples[:, [0, 2]], targets[:, [0, 2]]).any(1).sum())
+
+
+def units(count, folder):
+    """Each stage's seconds and work."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
+        neighbours = apart.submit(write_graph, count, folder).result()
+    settings = {"model": "complex:epochs=1,negatives=254", "attack": "del-grad-cos", "retrains": 1}
+    settings |= {"targets_file": folder / "targets.tsv", "out": folder / "run"}
+    result, seconds = measured(f"{count:,} triples", folder / "triples.tsv", **settings)
+    size = result.record["inputs"]["graph"]
+    print(f"{size['entities']:,} entities, {size['test']:,} tests, {neighbours:,} neighbours")
+    ranking = 2 * seconds["ranks"]  # a retraining ends with one, on one worker
     return {
-        "read": (summary["seconds"]["read"], count, "triple"),
-        "train": (calls["victim"], count, "triple"),
-        "rank": (calls["ranks"], tested * entities, "test triple and entity"),
-        "attribute": (calls["shortlists"], neighbours * entities, "neighbour and entity"),
-        "retrain": (calls["retrain"] - 2 * calls["ranks"], 2 * count, "triple, less its ranking"),
+        "read, for a triple": seconds["read"] / count,
+        "train, for a triple": seconds["victim"] / count,
+        "rank, for a test and entity": seconds["ranks"] / size["test"] / size["entities"],
+        "attribute, for a neighbour and entity": seconds["shortlists"]
+        / neighbours
+        / size["entities"],
+        "choose, for a triple": seconds["edits"] / count,
+        "retrain but for its ranking, for a triple": (seconds["retrain"] - ranking) / count,
     }
+
+
+def growth(options, folder):
+    usual, large = (units(options.triples * times, folder / str(times)) for times in (1, 10))
+    for stage, seconds in usual.items():
+        more = large[stage]
+        print(f"{stage}: {1e9 * seconds:.3g}, {1e9 * more:.3g} ns; {more / seconds:.2f}x")
+
+
+def workers(options, folder):
+    """Attribution, a text attack and a sweep, on one and on two Ray workers of one thread."""
+    triples, texts = inputs.labelled(inputs.graph(500_000)), inputs.texts(8000, 60)
+    ratings, weights = inputs.ratings(400_000, 5000, 2000), folder / "text.safetensors"
+    graph.train(triples, model="complex:epochs=2", export=folder / "graph.safetensors")
+    text.train(texts, model="lstm:epochs=1", export=weights)
+    attribution = {"weights": folder / "graph.safetensors", "attack": "del-grad-cos"}
+    attribution |= {"targets": TARGETS, "target_rank": 10_000}
+    attack = {"model": str(weights), "attack": "pwws", "examples": 2048, "similarity": "none"}
+    jobs = {
+        "shortlists": lambda **how: graph.attack(triples, **attribution, **how),
+        "attempts": lambda **how: text.audit(texts, **attack, **how),
+        "harm": lambda **how: recsys.audit(ratings, model="mf", **how),
+    }
+    with embedded_ray(cpus=2), mock.patch("mithridate.engine.sizing.MAX_CLUSTER_THREADS", 1):
+        for kind, job in jobs.items():
+            found = []
+            for count in (1, 2):
+                with stopwatch() as seconds:
+                    job(workers=count, address="auto", out=folder / f"{kind}-{count}")
+                found.append(seconds[kind])
+            print(
+                f"{kind}: {found[0]:.1f} s, {found[1]:.1f} s; {found[0] / found[1]:.2f}x",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["audit", "growth", "workers"])
+    parser.add_argument("data", nargs="?")
+    parser.add_argument("--attack", action="append")
+    parser.add_argument("--triples", type=int, default=1_390_449)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        globals()[options.part](options, Path(scratch))

@@ -18,13 +18,14 @@ from mithridate.graph.edits import first_decoys, poison_of
 from mithridate.graph.own_trainer import OwnTrainer
 from mithridate.graph.recipe import Recipe
 from mithridate.graph.tasks import Campaign, Trial, Victim
-from mithridate.graph.triples import Graph, no_triples, triples_of
+from mithridate.graph.triples import ENDS, Graph, no_triples, triples_of
 from mithridate.graph.weights import Weights
 
 K = TypeVar("K", bound=Hashable)
 Arrays = dict[str, np.ndarray]
 
 BATCH_PAIRS = 200_000  # of targets and neighbours in one call, which bounds its memory
+SPREAD_CALLS, MIN_BATCH_PAIRS = 32, 8192  # so many calls keep workers level, if worth making
 RANKED_SCORES, MAX_RANKING_PARTS = 2**29, 8  # in one call, unless that takes more calls
 BATCH_TARGETS = 10  # in one call of a rater that works target by target
 
@@ -130,15 +131,12 @@ class Pipeline:
         assert rater
         files = self.shards if rater.needs == "pair" else [None]
         count = len(files)
-        for shard, loads in enumerate(shards.loads(self.graph, campaign.targets, count)):
-            held = np.flatnonzero(loads)
-            batches = 1 if rater.needs == "all" else math.ceil(loads.sum() / BATCH_PAIRS)
-            batch_of = (loads.cumsum() - loads)[held] * batches // max(loads.sum(), 1)
-            if rater.needs == "target":
-                batch_of = held // BATCH_TARGETS
-            for number in np.unique(batch_of):
-                batch = held[batch_of == number]
-                rate = partial(tasks.rate, campaign, attack, files[shard], batch)
+        ends = campaign.targets[:, ENDS]
+        hubs = np.take_along_axis(ends, self.graph.degrees[ends].argmax(1)[:, None], 1).ravel()
+        order = hubs.argsort(kind="stable")  # targets at one hub share most of their work
+        for shard, loads in enumerate(shards.loads(self.graph, campaign.targets[order], count)):
+            for number, batch in enumerate(target_batches(loads, rater.needs, count)):
+                rate = partial(tasks.rate, campaign, attack, files[shard], order[batch])
                 name = f"shard-{shard}-of-{count}-batch-{number}.parquet"
                 parts[name] = Task(rate, float(loads[batch].sum()), shard if count > 1 else None)
         return Step(output, parts)
@@ -171,3 +169,15 @@ class Pipeline:
             )
             for seed in paired
         ]
+
+
+def target_batches(loads: np.ndarray, needs: str, shard_count: int) -> list[np.ndarray]:
+    """Runs of the targets that have neighbours in a shard, which has these numbers of them."""
+    held, pairs = np.flatnonzero(loads), int(loads.sum())
+    if needs == "target":
+        batch_of = np.arange(len(held)) // BATCH_TARGETS
+    else:
+        wanted = min(math.ceil(SPREAD_CALLS / shard_count), pairs // MIN_BATCH_PAIRS)
+        count = 1 if needs == "all" else max(wanted, math.ceil(pairs / BATCH_PAIRS))
+        batch_of = (loads.cumsum() - loads)[held] * count // max(pairs, 1)
+    return np.split(held, np.flatnonzero(np.diff(batch_of)) + 1) if pairs else []

@@ -19,7 +19,7 @@ import torch
 from mithridate.graph.triples import ENDS, Graph
 
 CHUNK_PAIRS = 2048
-SHARD_TRIPLES, MAX_SHARDS = 2**14, 64
+SHARD_TRIPLES, MAX_SHARDS = 2**16, 64
 
 
 @functools.cache
