@@ -1,4 +1,4 @@
-"""The Markdown tables of docs/evidence.md, from finished audits.
+"""The Markdown tables of docs/evidence/graph.md, from finished audits.
 
     python -m benchmarks.evidence.graph RUN...
 
