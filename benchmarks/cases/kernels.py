@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.cases.graph import FEW_TARGETS, TARGETS, TIERS
-from benchmarks.figures import RATE_TARGET, Case, Cost, Figure, Quality, measured
+from benchmarks.figures import RATE_TARGET, Case, Cost, Figure, Quality, Unavailable, measured
 from benchmarks.sizes import FP32, LARGE, QUICK, SMALL
 from benchmarks.timing import PeakMemory, timed
 from mithridate.engine.devices import fast_dtype, inner
@@ -31,6 +31,7 @@ from tests import oracles
 
 CPU = torch.device("cpu")
 ORACLE_TARGET, PRESET_TARGET, WARMING_STEPS = 100, 4, 2
+PLAIN_SCORES = 2**28  # in a batch; the plain step holds several such arrays in float32
 # LiSSA's scale, and its batch for each model, as published: on WN18RR, then on FB15k-237.
 LISSA = (
     (500, {"distmult": 100, "complex": 100, "conve": 50, "transe": 50}),
@@ -200,14 +201,18 @@ def preset(bench, protocol, model):
     ours, theirs = (start(graph, recipe, bench.seed, CPU, Poison()) for _ in "ab")
     sizes = ((slots[:, 0] < graph.size.entities).sum() for _, slots in theirs.batches())
     queries, times = statistics.median(itertools.islice(sizes, 20)), []
+    has_room = queries * graph.size.entities <= PLAIN_SCORES
+    others = plain_steps(theirs) if has_room else itertools.repeat(lambda: None)
     with PeakMemory() as memory:
-        for (_, step), plain in zip(ours.steps(), plain_steps(theirs), strict=False):
+        for (_, step), plain in zip(ours.steps(), others, strict=False):
             times.append((timed(step)[0], timed(plain)[0]))
             if len(times) > 2 * WARMING_STEPS and np.sum(times) > bench.options.patience / 2:
                 break
     fast, slow = np.median(times[min(WARMING_STEPS, len(times) - 1) :], axis=0)
     flops = 3 * queries * query_flops(ours.embeddings())  # scores and two gradients
     yield against_rate(bench, Cost(fast), {fast_dtype(CPU): flops})
+    if not has_room:
+        raise Unavailable("the plain step, which would need several GB")
     yield Figure(
         Cost(fast, memory.peak),
         "a plain float32 step",

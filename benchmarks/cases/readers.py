@@ -90,7 +90,7 @@ def texts(bench):
     file = bench.written(bench.training_texts)
     yield compared(
         lambda: read_examples(file, "data", Columns()).table["text"].to_numpy(),
-        lambda: pc.utf8_trim_whitespace(pyarrow.csv.read_csv(file)["text"]).to_numpy(),
+        lambda: pyarrow.csv.read_csv(file)["text"].to_numpy(),
         "pyarrow",
     )
 

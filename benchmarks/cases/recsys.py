@@ -10,7 +10,7 @@ import torch
 from benchmarks import inputs
 from benchmarks.bench import PEERS, Bench, absent, process
 from benchmarks.cases.reports import report
-from benchmarks.figures import PEER_TARGET, Case, Figure, Quality
+from benchmarks.figures import PEER_TARGET, Case, Figure, Quality, Unavailable
 from benchmarks.overhead import whole_run
 from benchmarks.sizes import FP32, LARGE, QUICK, SIZES, SMALL, TENFOLD, TINY
 from mithridate import recsys as api
@@ -21,6 +21,7 @@ TIERS = (QUICK, SMALL, LARGE, TENFOLD)
 ATTACKS, SIZE = ["random", "average", "bandwagon", "segment", "love-hate", "popular"], 0.03
 SWEPT_TARGETS, FEW_TARGETS, MEASURED_USERS = 10, 2, 1000
 PREDICTION_GAP, RMSE_GAP = 0.005, 0.02
+SURPRISE_SIDE = 8000  # users or items; its kNN holds six dense squares of them in float64
 # The library, and our model with the parameters that give its definition; then the target.
 RIVALS = {
     ("lenskit", "user-knn:similarity=cosine"): 50,
@@ -171,6 +172,10 @@ def quality_of(library, model, result, cells, found):
 
 def peer(bench, library, model):
     """Per cell of a sweep. The peer refits and scores one of the same cells on each core."""
+    ratings = bench.data.ratings
+    side = ratings.user_count if model.startswith("user") else ratings.item_count
+    if library == "surprise" and model != "mf" and side > SURPRISE_SIDE:
+        raise Unavailable(f"Surprise would hold several squares of {side:,} similarities")
     cost, result = bench.sweep(model)
     rows = result.outcomes.to_pylist()
     cost = cost.times(1 / len(rows))

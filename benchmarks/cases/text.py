@@ -23,6 +23,7 @@ TIERS = (QUICK, SMALL, LARGE, TENFOLD)
 PLAIN = {"similarity": "none"}  # measuring it would need a download
 NETWORK_TARGET, TARGETS = 10, {"word-cnn": 100, "transformer": 3, "function": 3}
 TRANSFORMER_TEXTS = 6
+OPTIONS = {"char-cnn": ",batch=16"}  # with its usual batch, so few texts leave it at chance
 
 
 class TextBench(Bench):
@@ -63,7 +64,7 @@ class TextBench(Bench):
         self.call(api.audit, inputs.texts(40), **options, **PLAIN)
 
     def spec(self, model):
-        return f"{model}:epochs={self.size.epochs}"
+        return f"{model}:epochs={self.size.epochs}{OPTIONS.get(model, '')}"
 
     def trained(self, model):
         """The cost of training, the accuracy, and the file of the weights."""
