@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from mithridate import graph
-from tests.cluster.conftest import PROGRAM, until
+from tests.cluster.conftest import DRIVERS, PROGRAM, until
 from tests.conftest import friends, write_splits
 
 SETTINGS = "--model tripwire.py:Counted:dim=16,epochs=20,batch=64 --attack tripwire.py:attack"
@@ -17,7 +17,7 @@ SETTINGS += " --attack add-random-near --target-rank 50 --retrains 1 --json"
 
 class Audit:
     def __init__(self, folder, env, *options):
-        self.folder, self.env, self.options, self.processes = folder, dict(env), options, []
+        self.folder, self.env, self.options = folder, dict(env), options
         self.out = str(folder / "run")
         shutil.copy(Path(__file__).with_name("tripwire.py"), folder)
         write_splits(folder / "data", friends())
@@ -33,7 +33,7 @@ class Audit:
             text=True,
             start_new_session=True,  # so that a test can signal its group, as a terminal does
         )
-        self.processes.append(process)
+        DRIVERS.append(process)
         return process
 
     def held_at(self, wire):
@@ -68,8 +68,3 @@ class Audit:
     @property
     def steps_trained(self):
         return (self.folder / "steps.log").stat().st_size
-
-    def close(self):
-        for process in self.processes:
-            process.kill()
-            process.communicate()

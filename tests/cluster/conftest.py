@@ -18,6 +18,7 @@ from mithridate.engine import launcher
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = [sys.executable, "-m", "mithridate"]
+DRIVERS = []
 
 
 def until(condition, seconds=180):
@@ -130,3 +131,12 @@ def cluster(store_env):
     command = [sys.executable, "-m", "tests.cluster.nodes"]
     with subprocess.Popen(command, env=env, cwd=ROOT, **pipes) as process:
         yield Cluster(process, env)
+
+
+@pytest.fixture(autouse=True)
+def no_driver_is_left():
+    """A test that fails may leave one waiting at a tripwire."""
+    yield
+    while DRIVERS:
+        with DRIVERS.pop() as driver:
+            driver.kill()

@@ -38,7 +38,6 @@ def listed(url, token, kind):
 def audit(cluster, tmp_path):
     audit = Audit(tmp_path, cluster.env, "--address", cluster.address)
     yield audit
-    audit.close()
     until(lambda: not cluster.actors())
 
 

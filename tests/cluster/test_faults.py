@@ -30,7 +30,6 @@ def undisturbed(tmp_path_factory):
 def audit(cluster, tmp_path):
     audit = Audit(tmp_path, cluster.env, "--address", cluster.address, "--workers", "2")
     yield audit
-    audit.close()
     until(lambda: not cluster.actors())
 
 
@@ -163,5 +162,4 @@ def test_a_driver_takes_its_embedded_ray_with_it(sent, code, tmp_path, undisturb
     assert not [process for process in alive if process.status() != "zombie"]
     assert not Path(home).exists()
     audit.finish(audit.start("--workers", "1"))
-    audit.close()
     assert audit.tables() == undisturbed.tables()
