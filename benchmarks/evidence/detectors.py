@@ -1,4 +1,4 @@
-"""The Markdown tables of docs/methods/recsys-detectors.md.
+"""The Markdown tables of docs/evidence/detectors.md.
 
 `python -m benchmarks.evidence.detectors` takes one of:
 
