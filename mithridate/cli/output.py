@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from mithridate.engine.errors import RequirementError
+from mithridate.engine.lazy import import_quickly
 from mithridate.engine.words import bounded, printable
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def working() -> Iterator[None]:
     """Ray prints its warnings on stdout, which is for results alone."""
     try:
         with redirect_stdout(sys.stderr):
+            import_quickly("mithridate.engine.commands")
             yield
     except KeyboardInterrupt:
         print("Interrupted. Repeat the command to resume.", file=sys.stderr)

@@ -75,14 +75,3 @@ class Checkpoints:
             for name, tensor in state.items():
                 tensor.copy_(torch.from_numpy(arrays[name]).view(tensor.shape))
         return taken
-
-
-def adam_state(optimiser: torch.optim.Adam) -> dict[str, Tensor]:
-    """Make now what fused Adam would make at its first step, so that it can be restored."""
-    state: dict[str, Tensor] = {}
-    weights = (each for group in optimiser.param_groups for each in group["params"])
-    for number, tensor in enumerate(weights):
-        moments = {name: torch.zeros_like(tensor) for name in ("exp_avg", "exp_avg_sq")}
-        optimiser.state[tensor] = moments | {"step": torch.zeros((), device=tensor.device)}
-        state |= {f"adam.{number}.{name}": t for name, t in optimiser.state[tensor].items()}
-    return state

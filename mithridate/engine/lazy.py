@@ -1,5 +1,8 @@
-"""A package's public names, imported on first use, so that `--help` does not wait for torch."""
+"""Importing late and quickly, since torch takes longer to import than a small job to run."""
 
+import atexit
+import gc
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
@@ -15,3 +18,15 @@ def importer(names: Mapping[str, str]) -> Callable[[str], Any]:
         raise AttributeError(name)
 
     return find
+
+
+def import_quickly(name: str) -> None:
+    """For a process of ours alone. The collector would walk torch's objects again and again."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+        atexit.register(gc.freeze)

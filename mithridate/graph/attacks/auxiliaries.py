@@ -8,7 +8,6 @@ import warnings
 
 import numpy as np
 import torch
-from scipy.cluster.vq import kmeans2
 
 from mithridate.engine import seeds
 from mithridate.graph.attacks.base import Attacker
@@ -46,6 +45,8 @@ def best_partners(attacker: Attacker, relation: int) -> tuple[np.ndarray, np.nda
 
 def representatives(attacker: Attacker, clusters: int) -> np.ndarray:
     """A random member of each k-means cluster, from one start on a sample of the entities."""
+    from scipy.cluster.vq import kmeans2  # slow to import, and seldom needed
+
     victim, rng = attacker.victim, seeds.generator(attacker.seed, "clusters")
     sample = rng.permutation(victim.size.entities)[: POINTS_PER_CLUSTER * clusters]
     if len(sample) <= clusters:

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, embedding, linear
 
 from mithridate.engine import seeds
+from mithridate.engine.adam import Adam
 from mithridate.graph.attacks.base import Attacker
 
 BATCH, MIN_STEPS = 512, 200
@@ -52,19 +53,18 @@ class Decoder:
 
     def fit(self, vectors: Tensor, queries: Tensor, batches: list[Tensor]) -> None:
         dense = [self.hidden.requires_grad_(), self.relations.requires_grad_()]
-        optimiser = torch.optim.Adam(dense, RATE, fused=True)
+        adam = Adam(dense)
         squares = torch.full_like(self.entities[:, :1], 1e-10)
         for batch in batches:
             entities, answers = queries[batch, 0].unique(return_inverse=True)
             rows = embedding(entities, self.entities).requires_grad_()
             features = affine(vectors[batch], self.hidden).relu()
             loss = cross_entropy(affine(features, rows), answers)
-            (loss + cross_entropy(affine(features, self.relations), queries[batch, 1])).backward()
-            optimiser.step()
-            optimiser.zero_grad()
-            assert rows.grad is not None
-            squares[entities] += rows.grad.square().mean(1, keepdim=True)
-            self.entities[entities] -= ENTITY_RATE * rows.grad * squares[entities].rsqrt()
+            loss = loss + cross_entropy(affine(features, self.relations), queries[batch, 1])
+            d_rows, *d_dense = torch.autograd.grad(loss, [rows, *dense])
+            adam.step(d_dense, RATE)
+            squares[entities] += d_rows.square().mean(1, keepdim=True)
+            self.entities[entities] -= ENTITY_RATE * d_rows * squares[entities].rsqrt()
 
     @torch.no_grad()
     def decode(self, vector: Tensor, side: int) -> tuple[Tensor, Tensor]:

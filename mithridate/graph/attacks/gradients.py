@@ -107,16 +107,24 @@ def sweep(victim: Embeddings, queries: Tensor, wanted: RowPairs) -> tuple[Tensor
     peaks = queries.new_full((len(queries), 1), -math.inf)
     totals, means = torch.zeros_like(peaks), torch.zeros_like(probes)
     overlaps = queries.new_zeros(1 + model.distance, len(wanted.left))
-    for tile in victim.keys.split(tile_rows(queries.device)):
-        scores = model.link(inner(probes, tile))
-        distances = model.margin - scores if model.distance else None
-        earlier, peaks = peaks, peaks.maximum(scores.amax(1, keepdim=True))
-        weights = torch.add(peaks * -LOG2_E, scores, alpha=LOG2_E, out=scores).exp2_()
+    left = -2 * probes if model.distance else probes  # which gives squared distances
+    sign = -1 if model.distance else 1  # a score is then minus a distance, but for the margin
+    width = tile_rows(queries.device) // (1 + model.distance)
+    spare = queries.new_empty(len(queries) * width * model.distance)  # new ones cost page faults
+    for tile in victim.keys.split(width):
+        values = inner(left, tile)
+        if model.distance:
+            distances = values.clamp_(min=NEAREST**2).sqrt_()
+        best = -values.amin(1, keepdim=True) if model.distance else values.amax(1, keepdim=True)
+        earlier, peaks = peaks, peaks.maximum(best)
+        out = spare[: values.numel()].view_as(values) if model.distance else values
+        weights = torch.add(peaks * -LOG2_E, values, alpha=sign * LOG2_E, out=out).exp2_()
         fade = (earlier - peaks).exp_()
         totals = weights.sum(1, keepdim=True).addcmul_(totals, fade)
         overlaps *= wanted.scales(fade)
-        if distances is not None:
-            far, weights = weights * distances, weights.div_(distances.clamp_(min=NEAREST))
+        if model.distance:
+            weights.div_(distances)
+            far = distances.mul_(distances).mul_(weights)
             overlaps[1] += wanted.products(far, weights) + wanted.products(weights, far)
         overlaps[0] += wanted.products(weights)
         means = inner(weights, tile.T).addcmul_(means, fade)
@@ -126,7 +134,11 @@ def sweep(victim: Embeddings, queries: Tensor, wanted: RowPairs) -> tuple[Tensor
         products = (overlaps[1] - gaps * overlaps[0]) / 2
     else:
         products = overlaps[0] * wanted.products(queries)
-    return peaks + totals.log(), model.query_gradients(queries, means / totals), products
+    return (
+        peaks + model.distance * model.margin + totals.log(),
+        model.query_gradients(queries, means / totals),
+        products,
+    )
 
 
 @dataclass(frozen=True)

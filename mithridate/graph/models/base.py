@@ -62,17 +62,15 @@ class Model:
         self, given: Tensor, relations: Tensor, shared: Shared, d_queries: Tensor
     ) -> list[tuple[Tensor, Tensor]]:
         """Each query's gradient for the shared tensors, as outer products of two (n, ...) rows."""
-        found = self.gradients_by_query(self.trained(shared), given, relations, shared, d_queries)
-        return [(each.flatten(1), each.new_ones(len(each), 1)) for each in found.values()]
 
-    def gradients_by_query(
-        self, wanted: Shared, given: Tensor, relations: Tensor, shared: Shared, d_queries: Tensor
-    ) -> dict[str, Tensor]:
         def value(tensors: Shared, entity: Tensor, relation: Tensor, weights: Tensor) -> Tensor:
             return self.query(entity[None], relation[None], {**shared, **tensors})[0] @ weights
 
+        if not (wanted := self.trained(shared)):
+            return []
         by_query = torch.func.vmap(torch.func.grad(value), (None, 0, 0, 0), chunk_size=256)
-        return by_query(wanted, given, relations, d_queries) if wanted else {}
+        found = by_query(wanted, given, relations, d_queries)
+        return [(each.flatten(1), each.new_ones(len(each), 1)) for each in found.values()]
 
     def trained(self, shared: Shared) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in shared.items() if name not in self.statistics}

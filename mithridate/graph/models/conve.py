@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mithridate.engine.devices import inner
 from mithridate.engine.errors import InputError
 from mithridate.engine.specs import number
 from mithridate.graph.models.base import Model, Shared, TrainingStep
@@ -125,15 +126,25 @@ class ConvE(Model):
     def shared_gradients(
         self, given: Tensor, relations: Tensor, shared: Shared, d_queries: Tensor
     ) -> list[tuple[Tensor, Tensor]]:
-        """The one large tensor's gradient is an outer product: of its output's, and its input."""
-        small = {name: t for name, t in self.trained(shared).items() if name != "affine"}
-        found = self.gradients_by_query(small, given, relations, shared, d_queries)
-        flat = torch.cat([each.flatten(1) for each in found.values()], dim=1)
-        d_hidden = found["shift"] * hidden_scale(shared["moments"][1], shared)
-        return [
-            (flat, flat.new_ones(len(flat), 1)),
-            (d_hidden, self.features_of(given, relations, shared)),
-        ]
+        """By hand. The one large tensor's is an outer product, of its output's and its input."""
+        features, affine = self.features_of(given, relations, shared), shared["affine"].flatten(1)
+        mean, variance = shared["moments"]
+        normed = (inner(features, affine) - mean) * (variance + HIDDEN_FLOOR).rsqrt()
+        d_shift = d_queries[:, :-1] * (torch.addcmul(shared["shift"], normed, shared["gain"]) > 0)
+        d_hidden = d_shift * hidden_scale(variance, shared)
+        d_maps = (
+            inner(d_hidden, affine.T).mul_(features.sign()).view(-1, *shared["affine"].shape[1:])
+        )
+
+        image = torch.cat([given[:, :-1], relations], dim=1).unflatten(1, (2 * self.rows, -1))
+        patches = image.unfold(1, KERNEL, 1).unfold(2, KERNEL, 1).flatten(3)
+        raw = torch.einsum("qsfp,qspk->qfk", d_maps, patches)  # each filter's, but for its norm
+        d_map_shift, (map_mean, map_variance) = d_maps.sum((1, 3)), shared["map_moments"]
+        spread = (map_variance + MAP_FLOOR).rsqrt()
+        d_map_gain = ((raw * shared["filters"].flatten(1)).sum(2) - d_map_shift * map_mean) * spread
+        d_filters = (raw * (shared["map_gain"] * spread)[:, None]).flatten(1)
+        small = torch.cat([d_filters, d_map_gain, d_map_shift, d_shift * normed, d_shift], dim=1)
+        return [(small, small.new_ones(len(small), 1)), (d_hidden, features)]
 
 
 def start_near_distmult(filters: Tensor, affine: Tensor) -> None:

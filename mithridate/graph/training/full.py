@@ -9,14 +9,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mithridate.engine import seeds
-from mithridate.engine.checkpoints import adam_state
+from mithridate.engine.adam import Adam
 from mithridate.engine.devices import add_rows, shrunk
 from mithridate.graph.embeddings import TABLES, Embeddings
 from mithridate.graph.models.base import TrainingStep
@@ -45,16 +44,15 @@ class FullTrainer:
         self.size, self.model, self.dtype = graph.size, recipe.model, dtype
         self.products = Products(self.model, dtype)
         self.live = self.initial().to(device)
-        tables, others = self.live.tables.values(), self.model.trained(self.live.shared).values()
-        groups: list[dict[str, Any]] = [
-            {"params": [*tables], "weight_decay": 2 * recipe.l2},
-            {"params": [*others]},
+        others = {n: t for n, t in self.live.trained.items() if n not in TABLES}
+        self.groups = [
+            (list(self.live.tables), Adam(self.live.tables.values(), 2 * recipe.l2)),
+            (list(others), Adam(others.values())),
         ]
-        self.optimiser = torch.optim.Adam(groups, recipe.lr, fused=True)
-        self.moments = adam_state(self.optimiser)
 
     def state(self) -> dict[str, Tensor]:
-        return self.live.tensors | self.moments
+        (_, tables), (_, others) = self.groups
+        return self.live.tensors | tables.state("tables") | others.state("others")
 
     @property
     def step_count(self) -> int:
@@ -87,10 +85,8 @@ class FullTrainer:
 
     def step(self, queries: np.ndarray, drop: PairedDropout) -> None:
         gradients = self.gradients(queries, drop)
-        for name, tensor in self.live.trained.items():
-            tensor.grad = gradients[name]
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        for names, adam in self.groups:
+            adam.step([gradients[name] for name in names], self.recipe.lr)
 
     def gradients(self, queries: np.ndarray, drop: PairedDropout) -> dict[str, Tensor]:
         """Of the batch's loss without L2, for each trained tensor."""

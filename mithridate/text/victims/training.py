@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from mithridate.engine import seeds
-from mithridate.engine.checkpoints import Pace, adam_state, straight
+from mithridate.engine.adam import Adam
+from mithridate.engine.checkpoints import Pace, straight
 from mithridate.engine.devices import fast_dtype, full_precision
 from mithridate.engine.errors import RunError
 from mithridate.text.victims.glove import read_glove
@@ -60,22 +61,19 @@ def fit(
     """The rate falls to zero, which takes the place of stopping early on held-out texts."""
     device, epochs = labels.device, epochs_for(design, len(rows))
     steps = epochs * math.ceil(len(rows) / design.batch)
-    optimiser = torch.optim.Adam(network.parameters(), design.lr, fused=True)
+    adam = Adam(weights for weights in network.parameters() if weights.requires_grad)
     sizes, dtype = np.array([len(row) for row in rows]), fast_dtype(device)
     generator = torch.default_generator
     if device.type == "cuda":
         generator = torch.cuda.default_generators[torch.cuda.current_device()]
-    state = network.state_dict() | adam_state(optimiser)
+    state = network.state_dict() | adam.state("adam")
     for step, batch in pace(enumerate(schedule(sizes, design.batch, epochs, seed)), steps, state):
         generator.manual_seed(seeds.derive(seed, "dropout", step))  # so a resumed step is the same
-        optimiser.param_groups[0]["lr"] = design.lr * min(
-            1 - step / steps, (step + 1) / (steps / 20)
-        )
+        rate = design.lr * min(1 - step / steps, (step + 1) / (steps / 20))
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits = network(*inputs([rows[i].tolist() for i in batch], device))
-        optimiser.zero_grad()
-        nn.functional.cross_entropy(logits.float(), labels[batch]).backward()
-        optimiser.step()
+        loss = nn.functional.cross_entropy(logits.float(), labels[batch])
+        adam.step(torch.autograd.grad(loss, adam.tensors, materialize_grads=True), rate)
 
 
 def schedule(sizes: np.ndarray, batch: int, epochs: int, seed: int) -> Iterator[np.ndarray]:
