@@ -22,27 +22,33 @@ class Ledger:
     """Seconds by the nesting in which they passed, such as ("worker", "store")."""
 
     def __init__(self) -> None:
-        self.seconds, self.open, self.thread = Counter(), [], threading.current_thread()
-        self.calls = []  # the seconds of each that a worker ran
+        self.seconds, self.nests = Counter(), threading.local()
+        self.calls, self.spans = [], []  # of each that a worker ran: its seconds, and when
 
     def wrapped(self, kind: str, function):
         def timed(*arguments, **options):
-            if kind in self.open or threading.current_thread() is not self.thread:
+            nest = vars(self.nests).setdefault("open", [])
+            if kind in nest:
                 return function(*arguments, **options)
-            self.open.append(kind)
+            nest.append(kind)
             start = time.perf_counter()
             try:
                 return function(*arguments, **options)
             finally:
-                self.seconds[tuple(self.open)] += (seconds := time.perf_counter() - start)
-                self.calls += [seconds] * (kind == "worker")
-                self.open.pop()
+                self.seconds[tuple(nest)] += (seconds := time.perf_counter() - start)
+                if nest.pop() == "worker":
+                    self.calls.append(seconds)
+                    self.spans.append((start, start + seconds))
 
         return timed
 
     @property
     def work(self) -> float:
-        return self.seconds["worker",] - self.seconds["worker", "store"]
+        """The time in which some call ran, less all that calls spent in the store."""
+        busy = reached = 0.0
+        for start, end in sorted(self.spans):
+            busy, reached = busy + max(0, end - max(start, reached)), max(reached, end)
+        return busy - self.seconds["worker", "store"]
 
 
 @contextmanager

@@ -34,10 +34,10 @@ def stopwatch():
     """The wall time of each kind of step, once the workers have started."""
     seconds, run = Counter(), Steps.run
 
-    def timed(self, title, steps):
+    def timed(self, title, steps, **options):
         _ = self.pool
         start = time.perf_counter()
-        run(self, title, steps)
+        run(self, title, steps, **options)
         if steps:
             seconds[steps[0].output.folder.name.partition("-")[0]] += time.perf_counter() - start
 

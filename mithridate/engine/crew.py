@@ -52,7 +52,7 @@ class Crew:
     def start(self, name: str, folder: Store, files: Iterable[Path]) -> Pool:
         layout, running = self.layout, self.running
         if not self.uses_ray:
-            return LocalPool(Worker(torch.device(self.device), layout.gpu_share or 1))
+            return LocalPool(Worker(torch.device(self.device), layout.gpu_share or 1), layout.lanes)
         if not running.address:
             self.start_ray()
         from mithridate.engine.actors import Briefing

@@ -128,15 +128,24 @@ def spread(function: Callable[[T], R], items: Sequence[T], device: torch.device)
     threads = torch.get_num_threads()
     if device.type == "cuda" or min(threads, len(items)) <= 1:
         return list(map(function, items))
+    with lanes(min(threads, len(items))) as executor:
+        return list(executor.map(function, items))
+
+
+@contextmanager
+def lanes(count: int) -> Iterator[ThreadPoolExecutor]:
+    """So many threads, among which torch's cores are divided."""
+    threads = torch.get_num_threads()
 
     def take_a_share() -> None:
         torch.get_num_threads()  # a thread's first call resets its count to the process's
-        torch.set_num_threads(max(1, threads // len(items)))
+        torch.set_num_threads(max(1, threads // count))
 
+    executor = ThreadPoolExecutor(count, initializer=take_a_share)
     try:
-        with ThreadPoolExecutor(threads, initializer=take_a_share) as executor:
-            return list(executor.map(function, items))
+        yield executor
     finally:
+        executor.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
 
 

@@ -2,8 +2,11 @@
 
 import gc
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import as_completed
+from dataclasses import dataclass, field, replace
+from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -69,10 +72,11 @@ class Call:
     function: Callable[[Worker], None]
     cost: float = 1.0
     shard: int | None = None  # calls with one shard go to one worker, unless another is idle
+    is_narrow: bool = False  # safe in a thread, and of many small operations that cores share badly
 
 
 class Pool(Protocol):
-    def run(self, calls: Sequence[Call], advance: Advance) -> Iterator[int]:
+    def run(self, calls: Sequence[Call], advance: Advance) -> Generator[int, None, None]:
         """Yield each call's index as it finishes. `advance` gets their costs, bit by bit."""
 
 
@@ -92,14 +96,48 @@ class Tally:
 
 @dataclass
 class LocalPool:
-    worker: Worker
+    """Narrow calls run side by side in `lanes`, each of which has a fixed share of the cores."""
 
-    def run(self, calls: Sequence[Call], advance: Advance) -> Iterator[int]:
+    worker: Worker
+    lanes: int = 1
+
+    def run(self, calls: Sequence[Call], advance: Advance) -> Generator[int, None, None]:
+        if self.lanes > 1 and all(call.is_narrow for call in calls):
+            yield from self.side_by_side(calls, advance)
+            return
         for index in sorted(range(len(calls)), key=lambda i: calls[i].shard or 0):
             self.worker.report = Tally(calls[index].cost, advance)
             self.worker.run(calls[index])
             self.worker.report(1)
             yield index
+
+    def side_by_side(self, calls: Sequence[Call], advance: Advance) -> Generator[int, None, None]:
+        idle, ended = SimpleQueue[Worker](), threading.Event()
+        for lane in range(self.lanes):
+            idle.put(replace(self.worker, _loaded={}) if lane else self.worker)
+
+        def run(index: int) -> int:
+            worker, tally = idle.get(), Tally(calls[index].cost, advance)
+
+            def report(fraction: float) -> None:
+                if ended.is_set():  # another call failed, or the user has interrupted
+                    raise KeyboardInterrupt
+                tally(fraction)
+
+            try:
+                worker.report = report
+                worker.run(calls[index])
+            finally:
+                idle.put(worker)
+            tally(1)
+            return index
+
+        with devices.lanes(self.lanes) as executor:
+            try:
+                futures = [executor.submit(run, index) for index in range(len(calls))]
+                yield from (future.result() for future in as_completed(futures))
+            finally:
+                ended.set()
 
 
 def batches(items: Iterable[T], weight: Callable[[T], float], limit: float) -> Iterator[list[T]]:

@@ -7,7 +7,7 @@ import itertools
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -136,7 +136,7 @@ class ActorPool:
                 raise RunError(f"a worker could not start: {scrubbed(str(error))}") from None
         return [seat.arrival for seat in self.seats if seat.arrival]
 
-    def run(self, calls: Sequence[Call], advance: Advance) -> Iterator[int]:
+    def run(self, calls: Sequence[Call], advance: Advance) -> Generator[int, None, None]:
         backlog, deaths = Backlog(calls), Counter[int]()
         advance = self.gauges.following(calls, advance)
         tallies = [Tally(call.cost, advance) for call in calls]

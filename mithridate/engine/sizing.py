@@ -15,7 +15,9 @@ from mithridate.engine.words import counted
 
 RAY_WORTH_SECONDS = 60  # on one core or GPU; below that, starting Ray costs more than it saves
 GPU_CORES = 20  # about how many cores' work one GPU does
+CORES_EXPONENT = 0.7  # how a call's speed grows with its cores
 CORES_PER_WORKER = 2  # one process uses two cores as well as two processes do, but not more
+MAX_LANES = 4  # threads that run Python in one process; more only wait for each other
 MAX_CLUSTER_THREADS = 8  # more gain little, and are taken from the cluster's other users
 WORKER_BYTES = 500 * 2**20  # an idle worker with torch imported
 RAY_BYTES = 500 * 2**20
@@ -28,6 +30,7 @@ class Stage(NamedTuple):
     work: str  # in words, for the plan
     calls: int  # that can run side by side
     core_seconds: float
+    is_narrow: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,20 +69,24 @@ class Layout(NamedTuple):
     workers: int
     threads: int  # of each
     gpu_share: float = 0
+    lanes: int = 1  # for narrow calls, in a worker that is the driver itself
 
     def __str__(self) -> str:
         gpu = f" and {self.gpu_share:g} GPU" if self.gpu_share else ""
         return f"{counted(self.workers, 'worker')} with {counted(self.threads, 'core')}{gpu} each"
 
     def seconds(self, stage: Stage) -> float:
-        each = GPU_CORES * self.gpu_share or min(self.threads, CORES_PER_WORKER + self.threads / 4)
-        calls = max(1, stage.calls)
-        return stage.core_seconds / calls * math.ceil(calls / self.workers) / each
+        lanes, calls = self.lanes if stage.is_narrow else 1, max(1, stage.calls)
+        speed = GPU_CORES * self.gpu_share or (self.threads // lanes) ** CORES_EXPONENT
+        return stage.core_seconds / calls * math.ceil(calls / self.workers / lanes) / speed
 
     def memory(self, workload: Workload) -> int:
         """Of all its processes."""
         each = WORKER_BYTES + workload.bytes_per_worker
-        return each if self.workers == 1 else self.workers * each + WORKER_BYTES + RAY_BYTES
+        if self.workers > 1:
+            return self.workers * each + WORKER_BYTES + RAY_BYTES
+        lanes = self.lanes if any(stage.is_narrow for stage in workload.stages) else 1
+        return WORKER_BYTES + lanes * workload.bytes_per_worker
 
 
 def choose_layout(running: Running, nodes: Sequence[Node], workload: Workload) -> Layout:
@@ -111,7 +118,9 @@ def choose_layout(running: Running, nodes: Sequence[Node], workload: Workload) -
         )
     most = MAX_CLUSTER_THREADS if running.address else int(nodes[0].cpus)
     threads = next(count for count in range(most, 0, -1) if room(count, each) >= workers)
-    return Layout(workers, threads, share)
+    if workers > 1 or share or running.address or running.dashboard:
+        return Layout(workers, threads, share)
+    return Layout(1, threads, lanes=max(1, min(MAX_LANES, room(1, 2 * each))))
 
 
 def worthwhile(running: Running, nodes: Sequence[Node], gpus: int, workload: Workload) -> int:

@@ -1,6 +1,7 @@
 """Steps keyed by content: a finished one is found on disk and never run again."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -34,7 +35,7 @@ class Step:
     def single(cls, output: Dataset, part: str, write: Callable[..., None]) -> "Step":
         return cls(output, {part: Task(write)})
 
-    def calls(self) -> list[Call]:
+    def calls(self, are_narrow: bool) -> list[Call]:
         folder = self.output.folder
         return [
             Call(
@@ -42,6 +43,7 @@ class Step:
                 partial(task.write, part=folder / name),
                 task.cost,
                 task.shard,
+                are_narrow,
             )
             for name, task in self.tasks.items()
         ]
@@ -91,17 +93,23 @@ class Steps:
         if self.is_missing(output):
             output.write_arrays(arrays)
 
-    def run(self, title: str, steps: Sequence[Step]) -> None:
-        """Run the missing steps side by side, and commit each as soon as its last part is in."""
+    def run(self, title: str, steps: Sequence[Step], narrow: bool = False) -> None:
+        """Run the missing steps side by side, and commit each as soon as its last part is in.
+
+        For `narrow`, see `Call`. A user's code is never taken to be safe in a thread.
+        """
         missing = [step for step in steps if self.is_missing(step.output)]
         if not missing:
             return
         owners = [step for step in missing for _ in step.tasks]
-        calls = [call for step in missing for call in step.calls()]
+        calls = [call for step in missing for call in step.calls(narrow and not self.code)]
         waiting = {step.output: len(step.tasks) for step in missing}
         pool = self.pool
-        with self.progress.bar(title, sum(call.cost for call in calls)) as advance:
-            for index in pool.run(calls, advance):
+        with (
+            self.progress.bar(title, sum(call.cost for call in calls)) as advance,
+            closing(pool.run(calls, advance)) as finished,
+        ):
+            for index in finished:
                 step = owners[index]
                 waiting[step.output] -= 1
                 if not waiting[step.output]:

@@ -60,7 +60,7 @@ def estimate(
     stages = [Stage("train", counted(len(once), "victim"), len(once), sum(once.values()))]
     if replicas := sum(victims.values()):
         seconds = sum(once[victim] * count for victim, count in victims.items())
-        stages.append(Stage("attack", counted(replicas, "replica"), replicas, seconds))
+        stages.append(Stage("attack", counted(replicas, "replica"), replicas, seconds, True))
     if chosen := {arm[1:] for arm in arms}:
         each = {a: attack_seconds(a[2], recipes[a[0]], graph, a[1], targets) for a in chosen}
         shared = any(find_attack(a[2]).rater for a in chosen if each[a] == max(each.values()))
@@ -70,7 +70,9 @@ def estimate(
     if settings.command == "audit":
         controls = {(model, defence): once[source, defence] for model, source, defence, _ in arms}
         times = [*controls.values(), *(once[arm[1:3]] for arm in arms)] * settings.retrains
-        stages.append(Stage("measure", counted(len(times), "retraining"), len(times), sum(times)))
+        stages.append(
+            Stage("measure", counted(len(times), "retraining"), len(times), sum(times), True)
+        )
     members = max(find_defence(spec).trainings for spec in settings.defences)
     table = 4 * members * max(recipe.columns for recipe in recipes.values()) * graph.size.entities
     tables = (TRAINING_COPIES + max(victims.values())) * table

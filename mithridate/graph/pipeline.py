@@ -57,7 +57,7 @@ class Pipeline:
         steps = [
             Step.single(v.tables, "tables.safetensors", partial(tasks.train, v)) for v in victims
         ]
-        self.steps.run(title, steps)
+        self.steps.run(title, steps, narrow=len(steps) > 1)
 
     def key(self, victim: Victim) -> str:
         """Of a trained victim's content, and not only of how it was to be made."""
@@ -107,7 +107,8 @@ class Pipeline:
             choosing[name] = Step.single(output, "part-0.parquet", choose)
         self.train(all_replicas, "Training the attacker's replicas")
         self.steps.run("Rating the targets' neighbours", list(rating.values()))
-        self.steps.run("Choosing edits", list(choosing.values()))
+        searches = sum(find_attack(spec).replicas > 0 for _, spec in arms.values())
+        self.steps.run("Choosing edits", list(choosing.values()), narrow=searches > 1)
         return {name: step.output for name, step in choosing.items()}
 
     @cached_property
@@ -150,7 +151,9 @@ class Pipeline:
         """
         paired = [seeds.derive(self.seed, purpose, number) for number in range(1, count + 1)]
         steps = {name: self.retraining(trial, paired) for name, trial in trials.items()}
-        self.steps.run(title, [step for of_trial in steps.values() for step in of_trial])
+        self.steps.run(
+            title, [step for of_trial in steps.values() for step in of_trial], narrow=True
+        )
         return {
             name: [step.output.arrays() for step in of_trial] for name, of_trial in steps.items()
         }

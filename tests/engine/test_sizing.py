@@ -26,7 +26,7 @@ def job(seconds=5000, calls=100, each=GB // 4):
     ],
 )
 def test_only_a_large_job_gets_ray_by_default(workload, asked, layout):
-    assert choose_layout(Running(workers=asked), LAPTOP, workload) == layout
+    assert choose_layout(Running(workers=asked), LAPTOP, workload)[:3] == layout
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_only_a_large_job_gets_ray_by_default(workload, asked, layout):
     ],
 )
 def test_a_cluster_gets_a_worker_for_each_gpu_or_share(options, layout):
-    assert choose_layout(Running(address="head:1", **options), CLUSTER, job()) == layout
+    assert choose_layout(Running(address="head:1", **options), CLUSTER, job())[:3] == layout
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
 from mithridate.engine.crew import Crew
 from mithridate.engine.datasets import digest
 from mithridate.engine.options import Running
+from mithridate.engine.pool import Call, LocalPool, Worker
 from mithridate.engine.progress import Progress
 from mithridate.engine.sizing import Stage, Workload
 from mithridate.engine.steps import Step, Steps, Task
@@ -69,3 +72,20 @@ def test_imports_keep_to_their_layers(module, absent):
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert module in loaded
     assert not set(absent) & set(loaded)
+
+
+def test_narrow_calls_run_side_by_side_and_stop_when_one_fails():
+    def spin(worker):
+        meeting.wait()
+        while True:
+            worker.report(0.5)
+
+    def fail(worker):
+        meeting.wait()
+        raise ZeroDivisionError
+
+    meeting, threads = threading.Barrier(2, timeout=60), torch.get_num_threads()
+    calls = [Call("", function, is_narrow=True) for function in (spin, fail)]
+    with pytest.raises(ZeroDivisionError):
+        list(LocalPool(Worker(torch.device("cpu")), lanes=2).run(calls, lambda amount: None))
+    assert torch.get_num_threads() == threads
