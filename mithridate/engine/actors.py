@@ -71,7 +71,7 @@ class WorkerActor:
     def note(self, fraction: float) -> None:
         self.progress = self.progress[0], fraction
 
-    @ray.method(concurrency_group="watch")
+    @ray.method(concurrency_group="watch", enable_task_events=False)
     def watch(self) -> tuple[int, float]:
         """The number of the call in hand, and how far it has come."""
         return getattr(self, "progress", (-1, 0.0))

@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import psutil
 
@@ -83,12 +84,18 @@ def rays_processes(private: Path) -> list[psutil.Process]:
 
 
 def initialise(**options: Any) -> Any:
-    """`ray.init`, but the program keeps its own answer to SIGTERM: Ray's is to abort."""
-    import ray
+    """`ray.init`, with two changes.
 
-    handler = signal.getsignal(signal.SIGTERM)
+    The command line in Ray's job record loses any credentials, and the program keeps its own
+    answer to SIGTERM, where Ray's is to abort.
+    """
+    import ray
+    from ray._private import utils
+
+    handler, command = signal.getsignal(signal.SIGTERM), scrubbed(utils.get_entrypoint_name())
     try:
-        return ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+        with mock.patch.object(utils, "get_entrypoint_name", lambda: command):
+            return ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
     finally:
         if callable(handler) and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)

@@ -5,8 +5,11 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import urllib.error
 import urllib.request
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -17,7 +20,7 @@ from mithridate import InputError, graph
 from mithridate.engine.launcher import environment
 from tests.cluster.audits import Audit
 from tests.cluster.conftest import PROGRAM, until
-from tests.conftest import QUICK
+from tests.conftest import QUICK, snapshot
 from tests.text.conftest import reviews, save_transformer, write_csv
 
 
@@ -185,3 +188,23 @@ class TestObjectStore:
         line = audit.failure(audit.start(), 2)
         assert audit.out in line
         assert "hunter2" not in line
+
+
+def test_a_password_in_a_uri_is_in_no_record(cluster, data, tmp_path):
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *words):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=data)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        uri = f"http://me:hunter2@127.0.0.1:{server.server_port}/train.txt?signature=hunter3"
+        command = [*PROGRAM, "graph", "train", uri, "--model", QUICK, "--out", tmp_path / "run"]
+        done = subprocess.run(
+            [*command, "--address", cluster.address], env=cluster.env, capture_output=True
+        )
+        server.shutdown()
+    assert done.returncode == 0, done.stderr.decode()
+    jobs = fetch(f"{cluster.dashboard_url}/api/jobs/", cluster.env["RAY_AUTH_TOKEN"]).encode()
+    assert f"{server.server_port}/train.txt".encode() in jobs
+    for content in (jobs, done.stdout, done.stderr, *snapshot(tmp_path / "run").values()):
+        assert b"hunter" not in content
