@@ -16,7 +16,7 @@ from mithridate.cli.listing import list_registered
 from mithridate.cli.output import call
 from mithridate.cli.report import report
 from mithridate.engine.credentials import scrubbed
-from mithridate.engine.errors import MithridateError
+from mithridate.engine.errors import InputError, MithridateError
 from mithridate.engine.words import printable
 
 DOMAINS = {
@@ -41,6 +41,13 @@ app.command(rich_help_panel="Clusters")(cluster.submit)
 app.command(rich_help_panel="Clusters")(cluster.status)
 app.command(rich_help_panel="Clusters")(cluster.logs)
 app.command(rich_help_panel="Clusters")(cluster.stop)
+
+
+@app.command(
+    hidden=True, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
+)
+def audit() -> None:
+    raise InputError(f"say what to audit: {', '.join(f'mithridate {d} audit' for d in DOMAINS)}")
 
 
 def print_version(wanted: bool) -> None:

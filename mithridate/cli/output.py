@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mithridate.engine.results import Result
 
 BLANK = (None, "none")
+WIDE = 100  # beyond which, what is the same in every row is said once, above the table
 
 
 @contextmanager
@@ -98,7 +99,13 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] | None = None
 def show_rows(rows: list[dict[str, Any]]) -> None:
     keys = [key for key in rows[0] if not key.endswith(("_low", "_high"))]
     keys = [key for key in keys if key == "test_mrr" or any(row[key] not in BLANK for row in rows)]
-    show_table([{key: printable(bounded(row, key)) for key in keys} for row in rows])
+    columns = {key: [printable(bounded(row, key)) for row in rows] for key in keys}
+    if len(rows) > 2 and sum(max(map(len, [k, *cells])) + 2 for k, cells in columns.items()) > WIDE:
+        alike = [key for key in keys if len(set(columns[key])) == 1]
+        print(", ".join(f"{key}: {columns.pop(key)[0]}" for key in alike), end="\n" * bool(alike))
+    show_table(
+        [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    )
 
 
 def show_table(rows: Sequence[dict[str, Any]]) -> None:

@@ -73,9 +73,11 @@ def show_comparison(comparison: "Comparison") -> None:
 
     for run, entry in comparison.runs.items():
         print(printable(f"{run}: {entry.name}"))
+    for warning in comparison.warnings:
+        print(printable(f"Warning: {warning}"))
     for rows in filter(None, (comparison.settings, *comparison.tables().values())):
         sheet = Sheet.of(rows)
         print()
         show_table([dict(zip(sheet.titles, map(printable, c), strict=True)) for c in sheet.cells])
-    for paragraph in (*comparison.finding, *(f"Warning: {w}" for w in comparison.warnings)):
+    for paragraph in comparison.finding:
         print(f"\n{printable(paragraph)}")

@@ -119,7 +119,9 @@ def choose_dialect(lines: pa.Array, filled: np.ndarray, shape: Shape) -> Dialect
     # Labels often hold spaces, so those separate only by a header, or where no punctuation fits.
     own, spaced = merit(best), merit(spaces := Dialect(" ", True))
     is_headed = spaced[0] > own[0] and spaced[1] > own[1]
-    return spaces if is_headed or (2 * own[1] < len(sample) and spaced > own) else best
+    is_prose = own[2] == len(sample) and 2 * spaced[1] < len(sample)  # too few cells, and ragged
+    fits_better = 2 * own[1] < len(sample) and spaced > own and not is_prose
+    return spaces if is_headed or fits_better else best
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """`--require`: limits that a run's rows must meet, for gating a CI job."""
 
+import math
 import operator
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,17 +59,21 @@ class Requirement:
             typed, match[1].lower(), match[2], float(match[3]), selection, measures.names.split()
         )
 
-    def judged(self, rows: Sequence[Row]) -> dict[str, Any]:
-        met, why = self.verdict([row for row in rows if self.selects(row)])
+    def judged(self, rows: Sequence[Row] | None) -> dict[str, Any]:
+        met, why = (False, "a dry run measures nothing") if rows is None else self.verdict(rows)
         text = f"{self.typed} is {'met' if met else 'missed'}: {why}."
         return {"requirement": self.typed, "met": met, "text": text}
 
-    def selects(self, row: Row) -> bool:
-        return all(str(row.get(name)) == value for name, value in self.selection.items())
-
     def verdict(self, rows: Sequence[Row]) -> tuple[bool, str]:
+        for name, value in self.selection.items():
+            present = dict.fromkeys(str(row.get(name)) for row in rows)
+            if not (rows := [row for row in rows if is_alike(row.get(name), value)]):
+                return (
+                    False,
+                    f"no row was measured with that {name}, only with {', '.join(present)}",
+                )
         if not rows:
-            return False, "no row was measured for it"
+            return False, "no row was measured"
         if blank := [row for row in rows if row.get(self.measure) is None]:
             return False, (
                 f"{self.measure} was not measured for {self.named(blank[0])}; "
@@ -79,6 +85,14 @@ class Requirement:
 
     def named(self, row: Row) -> str:
         return ", ".join(f"{name}={row[name]}" for name in self.names if row.get(name) is not None)
+
+
+def is_alike(value: Any, typed: str) -> bool:
+    """A share may be typed as it was for its option: 0.03, .03 or 3%."""
+    if isinstance(value, float):
+        with suppress(ValueError):
+            return math.isclose(value, float(typed.removesuffix("%")) / 100 ** typed.endswith("%"))
+    return str(value) == typed
 
 
 def parse_all(given: Names, measures: Measures) -> list[Requirement]:

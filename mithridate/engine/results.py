@@ -47,10 +47,12 @@ class Result:
 
         return notebook_html(self)
 
-    def save(self, folder: Store, report: str, spools: Mapping[str, Spool]) -> None:
+    def save(
+        self, folder: Store, report: str, spools: Mapping[str, Spool], archive: Store | None = None
+    ) -> None:
         """The new results are written aside first, so that a full disk costs none of the old.
 
-        The record says `finished` only when all are in place.
+        The record says `finished` only when all are in place. The old move to any `archive`.
         """
         drafts, names = folder / STEPS / "drafts", [REPORT, SUMMARY]
         drafts.remove()
@@ -63,10 +65,14 @@ class Result:
                     parts = spools[name].parts() if name in spools else [table]
                     Dataset(drafts / name).write_tables(parts)
                     names.append(name)
+            old, record = archive or drafts / "old", archive and (folder / RECORD).read()
+            for name in (RECORD, SUMMARY, REPORT, *TABLES):
+                (old / name).remove()
+            (old / RECORD).write(record or b"")
             (folder / RECORD).write_json(self.record | {"status": "running"})
             for name in (SUMMARY, REPORT, *TABLES):
                 if (folder / name).exists():
-                    (folder / name).move(drafts / f"old-{name}")
+                    (folder / name).move(old / name)
             for name in (*names, RECORD):
                 (drafts / name).move(folder / name)
         finally:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -62,6 +63,8 @@ def rewritten(source: Any, cells: Cells, revision: Revision) -> File:
     if cells.unit == "row":
         return File(as_json_list(lines, cells, revision), JSON)
     content = as_lines(lines, cells, revision)
+    if data.startswith(BOM_UTF8) or len(data.decode(errors="ignore").encode()) < len(data):
+        content = BOM_UTF8 + content  # without which Excel takes UTF-8 for Windows-1252
     is_windows = data[: max(0, data.find(b"\n"))].endswith(b"\r")
     return File(content.replace(b"\n", b"\r\n") if is_windows else content, cells.format)
 

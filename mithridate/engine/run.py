@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import platform
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -76,7 +77,8 @@ class Run:
             earlier = read_record(self.folder)
         except OSError as error:
             raise InputError(f"cannot use {self.folder}: {error}") from None
-        self.holds_results = earlier is not None and earlier["status"] == "finished"
+        is_finished = earlier and earlier["status"] == "finished"
+        self.finished_command = str(earlier["command"]) if earlier and is_finished else None
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -137,13 +139,13 @@ class Run:
             "bytes": layout.memory(workload),
         }
         summary = {"status": "planned", "rows": rows, "estimate": estimate, "notes": self.notes}
-        return Result(record | {"status": "planned"}, summary | self.judged([]))
+        return Result(record | {"status": "planned"}, summary | self.judged(None))
 
-    def judged(self, rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    def judged(self, rows: Sequence[dict[str, Any]] | None) -> dict[str, Any]:
         return {"requirements": [r.judged(rows) for r in self.required]} if self.required else {}
 
     def mark(self, status: str) -> None:
-        if self.is_kept and not self.holds_results:
+        if self.is_kept and not self.finished_command:
             self.lease.check()
             (self.folder / RECORD).write_json(self.record | {"status": status})
 
@@ -174,8 +176,17 @@ class Run:
         if self.is_kept and render:
             page = render(result)
             self.lease.check(afresh=True)
-            result.save(self.folder, page, spools)
+            result.save(self.folder, page, spools, self.archive())
         return result
+
+    def archive(self) -> Store | None:
+        """Commands share a folder for its steps, so another command's results are kept."""
+        if self.finished_command in (None, self.record["command"]):
+            return None
+        place = self.folder / ("earlier-" + re.sub(r"\W", "-", str(self.finished_command)))
+        read_record(place)  # refuses a folder that is someone else's
+        self.progress.say(f"The results of {self.finished_command} move to {place}")
+        return place
 
 
 def check(running: Running) -> None:

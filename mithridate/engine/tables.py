@@ -38,6 +38,7 @@ SUFFIXES = {
 }
 UNSUPPORTED = (".xls", ".xlsb", ".ods", ".ttl", ".xml", ".rdf", ".tar", ".tgz", ".pkl", ".pickle")
 MAX_LABEL_BYTES = 100_000
+TITLE_HINT = ". If that is a title, name the headers below it with --columns"
 
 Roles = Mapping[str, Collection[str]]  # each wanted column, and the headers that it may have
 Choices = Mapping[str, str]  # the user's own column for some roles: a header, or a number from 1
@@ -120,7 +121,9 @@ def read_bytes(location: Location) -> bytes:
     if plain_name(location).endswith(UNSUPPORTED):
         raise InputError(f"{name}: this format is not read; save it as CSV, xlsx or Parquet")
     if not file.exists():
-        raise InputError(f"{name}: no such file or folder")
+        beside = file.parent.files() if file.is_local and file.parent.is_folder() else []
+        hint = specs.suggestion(file.name, [each.name for each in beside])
+        raise InputError(f"{name}: no such file or folder{'.' * bool(hint)}{hint}")
     check_size(name, file.fs.size(file.path) or 0)
     data = bytearray()
     try:
@@ -246,5 +249,6 @@ def filled_rows(columns: Mapping[str, pa.ChunkedArray], cells: Cells, source: st
         for fault, rows in faults.items():
             if rows.any():
                 number = cells.numbers[rows.argmax()]
-                raise InputError(f"{source}, {cells.unit} {number}: the {role} {fault}")
+                hint = TITLE_HINT * bool(rows[0] and not cells.header)
+                raise InputError(f"{source}, {cells.unit} {number}: the {role} {fault}{hint}")
     return kept

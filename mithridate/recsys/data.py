@@ -103,7 +103,13 @@ def read_rows(source: Any, columns: Any) -> tuple[Cells, TextTable]:
     table = select(cells, TIMED if has_time else ROLES, name, choices)
     is_unheaded = cells.header is None or not table.by_name
     if is_unheaded and len(table) > 1 and not table.columns["rating"][0].as_py()[-1].isdigit():
-        table = table.without_first()  # a header in words that are not known here
+        words = [table.columns[role][0].as_py() for role in ROLES]  # of a header, and unknown here
+        if named.keys().isdisjoint(("user", "item")):
+            raise InputError(
+                f"{table.where(0)}: {', '.join(map(repr, words))} seems to be a header, and does "
+                "not tell users from items; name them, as in --columns user=1,item=2,rating=3"
+            )
+        table = table.without_first()
     if not len(table):
         raise InputError(f"{name} holds no ratings")
     return cells, table

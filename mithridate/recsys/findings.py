@@ -159,6 +159,8 @@ def verdict(rows: Sequence[Row], top: int) -> str:
         return (
             f"On {model}, the strongest attack is {described(row)}. It {effect(row, top)}.{floor}"
         )
+    if not any(each["recall"] for each in rows):
+        return f"On {model}, the defence {defence} catches no fake profile, and so does not help."
     return (
         f"On {model}, with the users that {defence} flags removed, the strongest is "
         f"{described(row)}, of which {row['recall']:.0%} are caught. It {effect(row, top)}. "

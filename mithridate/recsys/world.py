@@ -53,6 +53,8 @@ class World:
         def checked(ratings: Ratings) -> Verdict:
             with plugins.blamed(spec, RunError):
                 verdict = judge(ratings)
+            if not isinstance(verdict, Verdict):
+                raise RunError(f"{spec} must return Verdict(scores, flagged), one of each per user")
             shapes = {np.shape(verdict.scores), np.shape(verdict.flagged)}
             if shapes != {(ratings.user_count,)} or not np.isfinite(verdict.scores).all():
                 raise RunError(f"{spec} must give every user a finite score and a flag")

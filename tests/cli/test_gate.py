@@ -153,3 +153,44 @@ def test_a_log_gets_a_line_a_minute(monkeypatch):
         monkeypatch.setattr("time.monotonic", lambda second=second: second)
         logbook(100 / 300)
     assert lines == ["Training: 20%, about 4 min left", "Training: 40%, about 3 min left"]
+
+
+def test_a_share_is_selected_as_it_was_typed(tmp_path):
+    ratings = write_ratings(tmp_path / "ratings.csv", tastes())
+    options = {"model": "mf", "attack": "average", "targets": 2, "attack_size": ["10%", 0.2]}
+    result = mithridate.recsys.audit(ratings, **options, require="rmse<9 for attack_size=10%")
+    assert "attack_size=0.1," in result.summary["requirements"][0]["text"]
+
+
+def test_another_commands_results_are_kept(cli, data):
+    cli("graph", "audit", data, *AUDIT)
+    before = graph.Result.load("runs/data")
+    _, _, said = cli("graph", "train", data, "--model", QUICK)
+    kept = graph.Result.load("runs/data/earlier-graph-audit")
+    assert "earlier-graph-audit" in said
+    assert (kept.record, kept.rows, kept.outcomes) == (before.record, before.rows, before.outcomes)
+    assert graph.Result.load("runs/data").outcomes is None
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("audit odd.csv --model mf", "mithridate recsys audit"),
+        ("list atacks", "Did you mean 'attack'?"),
+        ("recsys audit od.csv", "Did you mean 'odd.csv'?"),
+        ("recsys audit odd.csv", "does not tell users from items"),
+        ("graph audit prose.csv", "expected 3 cells separated by semicolons"),
+    ],
+)
+def test_a_newcomers_slip_names_its_fix(cli, command, words):
+    Path("odd.csv").write_text("Artikel;Kunde;Note\na;u;2,5\nb;u;4\n")
+    Path("prose.csv").write_text("".join(f"{'a word ' * n}more;pos\n" for n in range(1, 9)))
+    code, _, error = cli(*command.split())
+    assert code == 2
+    assert words in error
+
+
+def test_list_takes_a_domain_and_a_kind(cli):
+    _, out, _ = cli("list", "recsys", "attacks")
+    assert "bandwagon" in out
+    assert "del-cos" not in out and "user-knn" not in out

@@ -36,7 +36,7 @@ def test_the_command_line_a_job_file_and_the_api_agree(cli):
     [
         (
             "audit --targets 2 --defence combined --rating-price 0.1",
-            "On the clean data, combined flags",
+            "false_alarm_rate",
         ),
         ("detect --detector pca --detector items", "items flags"),
     ],

@@ -38,7 +38,7 @@ SAME = {
     "double colons": text("::"),
     "double colons and a header": "UserID::MovieID::Rating::Timestamp\n" + text("::"),
     "movielens header": "userId,movieId,rating,timestamp\n" + text(),
-    "unknown header": "who,what,how,when\n" + text(),
+    "partly known header": "user,movie,how,when\n" + text(),
     "decimal commas": text(";", lambda r: f"{r:.1f}".replace(".", ",")),
     "title": "Ratings of 2004\n\nuser,item,rating,date\n" + text(),
     "other order": "time,rating,note,item,user\n"

@@ -50,8 +50,8 @@ class Briefing:
 class Detector:
     """A detector's parameters. A subclass declares them with `specs.number` and its kin."""
 
-    name: ClassVar[str]
-    summary: ClassVar[str]
+    name: ClassVar[str] = "own"
+    summary: ClassVar[str] = "Your own detector"
     needs_times: ClassVar[bool] = False
     uses_labels: ClassVar[bool] = False
 

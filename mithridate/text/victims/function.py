@@ -71,7 +71,10 @@ class BlackBox(Victim):
     def call(self, texts: Sequence[str]) -> np.ndarray:
         with torch.no_grad():
             answer = self.predict(list(texts))
-        scores = np.asarray(answer.double().cpu() if torch.is_tensor(answer) else answer, float)
+        scores = np.asarray(answer.double().cpu() if torch.is_tensor(answer) else answer)
+        if scores.dtype.kind in "US":
+            raise ValueError("it gave labels; an attack needs each class's probability")
+        scores = scores.astype(float)
         if scores.ndim != 2 or len(scores) != len(texts) or scores.shape[1] < 2:
             raise ValueError(
                 f"for {len(texts)} texts it gave an array of shape {scores.shape}; expected a "
