@@ -14,7 +14,6 @@ import pytest
 from mithridate.engine.launcher import environment
 from tests.cluster.audits import Audit
 from tests.cluster.conftest import until
-from tests.cluster.tripwire import TRIP_STEP
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +59,7 @@ def test_a_training_actor_is_killed_and_training_goes_on_from_its_checkpoint(aud
     actor.kill()
     audit.finish(driver)
     assert audit.tables() == undisturbed.tables()
-    assert 0 < audit.steps_trained - undisturbed.steps_trained < TRIP_STEP
+    assert audit.steps_trained == undisturbed.steps_trained + 1  # the step that was cut short
     assert not list(Path(audit.out).rglob("_checkpoint*"))
 
 

@@ -33,7 +33,7 @@ class Counted(Model):
 
     def query(self, given, relations, shared):
         if torch.is_grad_enabled() and given.requires_grad:
-            with (HERE / "steps.log").open("ab") as log:
+            with (HERE / "steps.log").open("ab", buffering=0) as log:
                 log.write(b".")
                 if log.tell() >= TRIP_STEP:
                     trip("training")
