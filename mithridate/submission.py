@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mithridate.engine import plugins, specs
+from mithridate.engine.credentials import holds_secret
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.jobs_api import Job, JobsApi
@@ -34,8 +35,6 @@ OUTPUTS = ("out", "export")
 SPECS = "model attack defence surrogate trainer detector entities similarity".split()
 FOR_THIS_MACHINE = ("address", "dashboard", "progress")
 SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
-# A password, a query, or a token in the place of a web address's user.
-CREDENTIALS = re.compile(r"://[^/@]*:(?!\d*/).*@|://.*\?|https?://[^/]*@", re.IGNORECASE)
 SHORTEST_SECRET = 16  # a shorter one may be a word of the data
 REMOTE = "a URI such as s3://bucket/folder, or an absolute path that the cluster's nodes share"
 
@@ -235,7 +234,7 @@ def lasting(key: str, location: str) -> str:
 
 
 def check_no_credentials(key: str, text: str) -> None:
-    if CREDENTIALS.search(text):
+    if holds_secret(text):
         raise InputError(
             f"{key} holds a URI with a password or a query, which the cluster's users could read; "
             "give a plain URI, and put the keys in the cluster's own environment"

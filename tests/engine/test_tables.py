@@ -160,4 +160,6 @@ def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
 
 def test_a_uri_is_shown_without_its_secrets():
     assert shown("sftp://me:secret@host/data.csv?token=secret") == "sftp://host/data.csv"
-    assert shown("odd?name.csv") == "odd?name.csv"
+    assert shown("s3://key:sec/ret@bucket/a@b.csv") == "s3://bucket/a@b.csv"
+    plain = ("odd?name.csv", "http://host:80/a@b", "http://[::1]:80/a@b", "zip://t::s3://b/a@b")
+    assert tuple(map(shown, plain)) == plain
