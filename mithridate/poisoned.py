@@ -5,7 +5,6 @@ import os
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
 import fsspec.compression
@@ -19,6 +18,7 @@ from mithridate.engine.results import Result
 from mithridate.engine.rewrite import IN_MEMORY, File
 from mithridate.engine.store import Location, Store, shown
 from mithridate.engine.tables import SUFFIXES, compression_of, named_format
+from mithridate.reports import domain_module, load
 
 MAX_OFFERED = 12
 
@@ -45,11 +45,11 @@ def export_poisoned(
             spell it. Only those in which the arms differ are needed. The usual defence is none.
         data: The run's data, if it has moved or was in memory. It must not have changed.
     """
-    result = run if isinstance(run, Result) else Result.load(run)
+    result = load(run)
     if result.edits is None or not len(result.edits):
         raise InputError(f"this {result.record['command']} made no edits, so nothing is poisoned")
     check_free(to)
-    domain = import_module(f"mithridate.{result.record['command'].split()[0]}.poisoned")
+    domain = domain_module(result, "poisoned")
     given = {"attack": attack, "model": model, "defence": defence, "surrogate": surrogate}
     given |= {"target": None if target is None else str(target)}
     sizes = {"attack_size": attack_size, "filler_size": filler_size}

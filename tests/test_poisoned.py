@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import zipfile
+from dataclasses import replace
 from functools import partial
 
 import openpyxl
@@ -116,6 +117,13 @@ def test_an_unclear_arm_or_changed_data_is_refused(options, message, graph_run, 
     with pytest.raises(InputError, match=message):
         export_poisoned(graph_run[0], tmp_path / "out", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_record_cannot_name_the_module_that_exports(graph_run, tmp_path):
+    result = graph_run[0]
+    edited_run = replace(result, record=result.record | {"command": "cli.main audit"})
+    with pytest.raises(InputError, match="unknown kind of run"):
+        export_poisoned(edited_run, tmp_path / "out")
 
 
 def test_the_command_writes_once_and_overwrites_nothing(graph_run, tmp_path):

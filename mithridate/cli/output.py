@@ -4,10 +4,10 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from importlib import import_module
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+import mithridate
 from mithridate.engine.errors import RequirementError
 from mithridate.engine.lazy import import_quickly
 from mithridate.engine.words import bounded, printable
@@ -85,7 +85,7 @@ def show(result: "Result", as_json: bool, sentences: Sequence[str] | None = None
         return
     if result.summary["status"] == "planned":
         return show_plan(result.summary)
-    findings = import_module(f"mithridate.{result.record['command'].split()[0]}.findings")
+    findings = mithridate.reports.domain_module(result, "findings")
     for number, rows in enumerate(findings.tabled(result)):
         print(end="\n" * bool(number))
         show_rows(rows)
