@@ -4,11 +4,13 @@ Top-level keys are a command's options. Each `[[run]]` table is one run, and ove
 """
 
 import inspect
+import json
 import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date, time
 from importlib import import_module
 from pathlib import PurePosixPath
 from types import ModuleType
@@ -121,3 +123,24 @@ def naming(file: Location, name: str, runs: int) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{shown(file)}{f', run {name}' if runs > 1 else ''}: {error}") from None
+
+
+def job_text(runs: Mapping[str, Mapping[str, Any]]) -> str:
+    """Written anew, which leaves the comments at home."""
+    tables = [{"name": name, **run} for name, run in runs.items()]
+    settings = {"run": tables} if len(runs) > 1 else next(iter(runs.values()))
+    return "".join(f"{key} = {toml(value)}\n" for key, value in settings.items())
+
+
+def toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{toml(str(k))} = {toml(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml, value))}]"
+    if isinstance(value, bool | int | float):
+        return str(value).lower()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, str) and not re.search("[\ud800-\udfff]", value):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    raise InputError(f"a job file cannot hold {value!r:.80}; give text, numbers or lists")

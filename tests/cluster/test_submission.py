@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from mithridate import InputError, RunError, submission
+from mithridate import InputError, RunError, packing, submission
 from mithridate.engine.jobs_api import JobsApi, find_token
-from mithridate.jobs import COMMANDS, api_of, read_job
+from mithridate.jobs import COMMANDS, api_of, read_job, toml
 from tests.cli.conftest import cli  # noqa: F401
 from tests.cluster.conftest import until
 from tests.conftest import QUICK, friends, write_splits
@@ -33,7 +33,7 @@ def write(name, text=""):
 
 
 def write_job(settings, name="job.toml"):
-    write(name, "".join(f"{key} = {submission.toml(value)}\n" for key, value in settings.items()))
+    write(name, "".join(f"{key} = {toml(value)}\n" for key, value in settings.items()))
     return name
 
 
@@ -118,7 +118,7 @@ def test_every_setting_that_takes_a_path_is_known_to_be_one():
         function = getattr(api_of(command), command.split()[1])
         parameters = inspect.signature(function).parameters.values()
         paths = {p.name for p in parameters if re.search("PathLike|Location", str(p.annotation))}
-        assert "out" in paths and paths <= {*submission.INPUTS, *submission.OUTPUTS}
+        assert "out" in paths and paths <= {*packing.INPUTS, *packing.OUTPUTS}
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_every_setting_that_takes_a_path_is_known_to_be_one():
 def test_a_job_that_would_fail_lose_its_results_or_leak_is_not_sent(settings, message, packed):
     write("leak.py", f"TOKEN = {TOKEN!r}")
     with open("large.tsv", "wb") as file:
-        file.truncate(submission.MAX_BYTES + 1)
+        file.truncate(packing.MAX_BYTES + 1)
     with pytest.raises(InputError, match=message) as caught:
         packed(GRAPH | settings)
     assert "hush" not in str(caught.value) and TOKEN not in str(caught.value)
