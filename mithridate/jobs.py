@@ -17,8 +17,8 @@ from types import ModuleType
 from typing import Any
 
 from mithridate.engine import specs
-from mithridate.engine.delimited import decoded
 from mithridate.engine.errors import InputError
+from mithridate.engine.lines import decoded
 from mithridate.engine.progress import Progress
 from mithridate.engine.results import Result
 from mithridate.engine.store import Location, Store, shown

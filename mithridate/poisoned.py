@@ -1,23 +1,21 @@
 """A run's data with one arm's edits made, in the input's own layout, for any other trainer."""
 
-import io
 import os
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import fsspec.compression
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import specs
 from mithridate.engine.cells import DELIMITED, NTRIPLES
 from mithridate.engine.errors import InputError
+from mithridate.engine.files import SUFFIXES, named_format, packed
 from mithridate.engine.results import Result
-from mithridate.engine.rewrite import IN_MEMORY, File
-from mithridate.engine.store import Location, Store, shown
-from mithridate.engine.tables import SUFFIXES, compression_of, named_format
+from mithridate.engine.rewrite import File
+from mithridate.engine.store import IN_MEMORY, Location, Store, shown
 from mithridate.reports import domain_module, load
 
 MAX_OFFERED = 12
@@ -142,19 +140,3 @@ def write_folder(to: Location, files: Mapping[str, File]) -> list[str]:
         if folder.is_local:
             draft.remove()
     return [f"{shown(to).rstrip('/')}/{name}" for name in files]
-
-
-class Sink(io.BytesIO):
-    def close(self) -> None:
-        """Some compressors close what they write to."""
-
-
-def packed(name: Location, content: bytes) -> bytes:
-    """Compressed, if the name says so."""
-    kind, sink = compression_of(name), Sink()
-    if kind is None:
-        return content
-    inner = {"filename": os.path.basename(name).rpartition(".")[0]} if kind == "zip" else {}
-    with fsspec.compression.compr[kind](sink, mode="w", **inner) as stream:
-        stream.write(content)
-    return sink.getvalue()

@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 
 from mithridate.engine.cells import (
     DELIMITED,
@@ -35,6 +34,7 @@ from mithridate.engine.cells import (
     tabulate,
 )
 from mithridate.engine.errors import InputError
+from mithridate.engine.lines import joined_lines, matching
 
 PUNCTUATION = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 SEPARATORS = PUNCTUATION | {" ": "spaces", "::": "double colons"}
@@ -44,31 +44,6 @@ STAND_IN = "\x1f"  # for "::", as parsers take one character
 QUOTED_OR_NUMBER = re.compile(r'"[^\t]*"|[-+\d.,]*')
 EMPTY_ROW = '^(?:[\\s\xa0,;|\x1a]|" *")*$'
 MAX_LINE_BYTES = 10_000_000
-
-
-def decoded(data: bytes) -> str:
-    text = data and UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    return str(text or "").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def split_lines(data: bytes, source: str) -> pa.Array:
-    text = decoded(data).replace("\n\ufeff", "\n")  # files that were joined keep their marks
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{source}, line {line}: not text; save it as CSV, TSV or Parquet")
-    check_size(source, rows=text.count("\n"))
-    return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
-
-
-def matching(lines: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False)
-
-
-def joined_lines(lines: pa.Array) -> pa.Buffer:
-    """Each with its line end."""
-    ended = pa.concat_arrays([lines, pa.array([""], lines.type)])
-    whole = pa.LargeListArray.from_arrays([0, len(ended)], ended)
-    return pc.binary_join(whole, pa.scalar("\n", lines.type))[0].as_buffer()
 
 
 def read_delimited(lines: pa.Array, source: str, shape: Shape) -> Cells:

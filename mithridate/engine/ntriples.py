@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine.cells import NTRIPLES, SAMPLE_ROWS, Cells
-from mithridate.engine.delimited import matching
 from mithridate.engine.errors import InputError
+from mithridate.engine.lines import matching
 from mithridate.engine.words import counted
 
 IRI = r"<[^<>]*>"

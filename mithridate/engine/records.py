@@ -24,8 +24,8 @@ from mithridate.engine.cells import (
     spelt,
     tabulate,
 )
-from mithridate.engine.delimited import joined_lines, matching
 from mithridate.engine.errors import InputError
+from mithridate.engine.lines import joined_lines, matching
 from mithridate.engine.store import arrow_reader
 
 TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}

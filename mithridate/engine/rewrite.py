@@ -17,14 +17,13 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineWorkbook
 
 from mithridate.engine.cells import DELIMITED, JSON, NTRIPLES, SHEET, Cells, spelt
-from mithridate.engine.delimited import joined_lines, split_lines
 from mithridate.engine.errors import InputError
+from mithridate.engine.files import SUFFIXES, read_bytes
+from mithridate.engine.lines import joined_lines, split_lines
 from mithridate.engine.records import as_text
 from mithridate.engine.sheets import typed_rows
-from mithridate.engine.store import describe, shown
-from mithridate.engine.tables import SUFFIXES, read_bytes
+from mithridate.engine.store import shown
 
-IN_MEMORY = describe([])  # what a run's record has for data that was no file
 CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")  # which XML cannot hold
 MAX_SHEET_ROWS = 2**20
 Row = Mapping[int, str]  # cells by their column

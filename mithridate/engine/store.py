@@ -25,15 +25,9 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.options import Location
 
 T = TypeVar("T")
-OBJECT_STORES = {
-    "s3",
-    "gs",
-    "gcs",
-    "abfs",
-    "az",
-    "oss",
-    "oci",
-}  # they write a file whole or not at all
+IN_MEMORY = "(a table in memory)"  # what a run's record has for data that was no file
+# These write a file whole or not at all.
+OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss", "oci"}
 FINAL = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError)
 ANSWERED: set[fsspec.AbstractFileSystem] = set()  # and so are worth waiting for
 IS_PATIENT = ContextVar("is patient", default=True)
@@ -61,36 +55,11 @@ def arrow_reader(data: bytes) -> pa.BufferReader:
     return pa.BufferReader(sink.getvalue())
 
 
-def read_tensors(location: "Location | Store") -> tuple[dict[str, Any], dict[str, str]]:
-    """The torch tensors and the metadata of a user's safetensors file."""
-    import safetensors.torch
-
-    file = location if isinstance(location, Store) else Store.at(location)
-    source = str(file) if isinstance(location, Store) else shown(location)
-    try:
-        data = file.read()
-        tensors = safetensors.torch.load(data)
-    except FileNotFoundError:
-        raise InputError(f"{source}: no such file") from None
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{source}: not a safetensors file ({error})") from None
-    # The library gives metadata only for a local path. It lies in the JSON that starts the file.
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    return tensors, header.get("__metadata__") or {}
-
-
-def check_export(location: Location) -> None:
-    """Refuse to put weights in the place of anything but other weights."""
-    file = Store.at(location)
-    if file.is_folder() or (file.exists() and file.head(9)[8:] not in (b"", b"{")):
-        raise InputError(f"{shown(location)} exists and is no weights file; export elsewhere")
-
-
 def describe(source: Any) -> Any:
     """A setting that names a file or holds a table, as a run's record shows it."""
     if isinstance(source, str | os.PathLike):
         return shown(source)
-    return None if source is None else "(a table in memory)"
+    return None if source is None else IN_MEMORY
 
 
 @dataclass(frozen=True)

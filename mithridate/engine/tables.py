@@ -1,42 +1,31 @@
 """The one reader of users' tables: cells as text, with the line of each row for error messages."""
 
 import os
-import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any
 
-import fsspec.compression
-import fsspec.utils
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import specs
 from mithridate.engine.cells import (
-    DELIMITED,
     JSON,
     NTRIPLES,
-    PARQUET,
     SHEET,
     Cells,
     Shape,
-    check_size,
 )
-from mithridate.engine.delimited import read_delimited, split_lines
+from mithridate.engine.delimited import read_delimited
 from mithridate.engine.errors import InputError
+from mithridate.engine.files import named_format, read_bytes
+from mithridate.engine.lines import split_lines
 from mithridate.engine.ntriples import is_ntriples, read_ntriples
 from mithridate.engine.records import in_memory, read_json, read_parquet
 from mithridate.engine.sheets import read_sheet
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import shown
 
-SUFFIXES = {
-    PARQUET: (".parquet", ".pq"),
-    SHEET: (".xlsx", ".xlsm"),
-    JSON: (".jsonl", ".json", ".ndjson"),
-    NTRIPLES: (".nt", ".nq"),
-}
-UNSUPPORTED = (".xls", ".xlsb", ".ods", ".ttl", ".xml", ".rdf", ".tar", ".tgz", ".pkl", ".pickle")
 MAX_LABEL_BYTES = 100_000
 TITLE_HINT = ". If that is a title, name the headers below it with --columns"
 
@@ -100,52 +89,6 @@ def read_cells(source: Any, name: str, shape: Shape) -> tuple[Cells, str]:
     if named == NTRIPLES or is_ntriples(lines):
         return read_ntriples(lines, name), name
     return read_delimited(lines, name, shape), name
-
-
-def compression_of(location: Location) -> str | None:
-    return fsspec.utils.infer_compression(os.path.basename(shown(location)))
-
-
-def plain_name(location: Location) -> str:
-    name = os.path.basename(shown(location)).lower()
-    return name.rpartition(".")[0] if compression_of(location) else name
-
-
-def named_format(location: Location) -> str:
-    name = plain_name(location)
-    return next((kind for kind, ends in SUFFIXES.items() if name.endswith(ends)), DELIMITED)
-
-
-def read_bytes(location: Location) -> bytes:
-    file, name = Store.at(location), shown(location)
-    if plain_name(location).endswith(UNSUPPORTED):
-        raise InputError(f"{name}: this format is not read; save it as CSV, xlsx or Parquet")
-    if not file.exists():
-        beside = file.parent.files() if file.is_local and file.parent.is_folder() else []
-        hint = specs.suggestion(file.name, [each.name for each in beside])
-        raise InputError(f"{name}: no such file or folder{'.' * bool(hint)}{hint}")
-    check_size(name, file.fs.size(file.path) or 0)
-    data = bytearray()
-    try:
-        with file.fs.open(file.path, "rb") as raw, unpacked(raw, location) as stream:
-            while block := stream.read(2**20):
-                data += block
-                check_size(name, len(data))
-    except InputError:
-        raise
-    except Exception as error:  # each compression library has errors of its own
-        raise InputError(f"{name}: cannot be read ({error})") from None
-    return bytes(data)
-
-
-def unpacked(raw: IO[bytes], location: Location) -> IO[bytes]:
-    if (kind := compression_of(location)) != "zip":
-        return fsspec.compression.compr[kind](raw, mode="r")
-    archive = zipfile.ZipFile(raw)
-    names = [n for n in archive.namelist() if os.path.basename(n)[:1] not in ("", ".")]
-    if len(names) != 1:
-        raise InputError(f"{shown(location)} holds {len(names):,} files, not one; unpack it first")
-    return archive.open(names[0])
 
 
 def parse_choices(given: Any, roles: Collection[str]) -> dict[str, str]:

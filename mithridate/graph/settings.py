@@ -9,7 +9,8 @@ from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.options import Location, Names
 from mithridate.engine.requirements import Measures
-from mithridate.engine.store import Store, check_export, describe
+from mithridate.engine.store import Store, describe
+from mithridate.engine.weights import check_export
 from mithridate.graph.attacks import find_attack
 from mithridate.graph.defences import NONE, find_defence
 from mithridate.graph.recipe import Recipe

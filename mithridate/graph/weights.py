@@ -11,7 +11,8 @@ import torch
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, Store, read_tensors, shown
+from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.weights import read_tensors
 from mithridate.graph.data import Labels
 from mithridate.graph.embeddings import SHARED, TABLES, Embeddings
 from mithridate.graph.models import MODELS

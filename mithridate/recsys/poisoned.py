@@ -12,7 +12,8 @@ from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.numbers import as_numbers, as_seconds
 from mithridate.engine.results import Result
-from mithridate.engine.rewrite import IN_MEMORY, File, Revision, rewritten
+from mithridate.engine.rewrite import File, Revision, rewritten
+from mithridate.engine.store import IN_MEMORY
 from mithridate.engine.tables import TextTable
 from mithridate.recsys.attributes import read_attributes
 from mithridate.recsys.data import Data, assemble, file_of, read_labels, read_rows

@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 
 from mithridate.engine import seeds
 from mithridate.engine.cells import Cells, Shape, check_size
-from mithridate.engine.delimited import decoded
 from mithridate.engine.downloads import located
 from mithridate.engine.errors import InputError
+from mithridate.engine.files import read_bytes
+from mithridate.engine.lines import decoded
 from mithridate.engine.splits import SPLIT_NAMES, given_splits, is_folder, splits_among, visible
 from mithridate.engine.store import Store, shown
-from mithridate.engine.tables import read_bytes, read_cells
+from mithridate.engine.tables import read_cells
 from mithridate.engine.words import counted
 from mithridate.text.catalogue import DATASETS
 from mithridate.text.columns import Columns, joined

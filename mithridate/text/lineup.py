@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from mithridate.engine import plugins, specs
 from mithridate.engine.datasets import table_digest
-from mithridate.engine.delimited import decoded
 from mithridate.engine.errors import InputError
+from mithridate.engine.files import read_bytes
+from mithridate.engine.lines import decoded
 from mithridate.engine.sizing import Workload
 from mithridate.engine.store import describe
-from mithridate.engine.tables import read_bytes
 from mithridate.text import hub
 from mithridate.text.attacks import find_attack
 from mithridate.text.data import read_data

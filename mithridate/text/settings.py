@@ -12,7 +12,8 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.options import Location, Names
 from mithridate.engine.requirements import Measures
 from mithridate.engine.results import NONE
-from mithridate.engine.store import check_export, describe
+from mithridate.engine.store import describe
+from mithridate.engine.weights import check_export
 from mithridate.text.attacks import find_attack
 from mithridate.text.campaign import Limits
 from mithridate.text.columns import Columns

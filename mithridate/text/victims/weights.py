@@ -10,7 +10,8 @@ import torch
 from mithridate.engine import luggage, specs
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Store, read_tensors
+from mithridate.engine.store import Store
+from mithridate.engine.weights import read_tensors
 from mithridate.text.victims.designs import find_design
 from mithridate.text.victims.network import Trained
 
