@@ -16,7 +16,8 @@ from benchmarks import inputs
 from benchmarks.figures import Case, Figure, Quality, measured
 from benchmarks.sizes import LARGE, QUICK, SMALL, TENFOLD
 from mithridate.engine.tables import read_table
-from mithridate.graph.data import HEADERS, Labels
+from mithridate.graph.data import HEADERS
+from mithridate.graph.labels import Labels
 from mithridate.graph.triples import ROLES
 from mithridate.recsys.data import read_ratings
 from mithridate.text.columns import Columns

@@ -30,6 +30,10 @@ def digest(*contents: Any) -> str:
     return hasher.hexdigest()[:32]
 
 
+def arrays_digest(arrays: Mapping[str, np.ndarray]) -> str:
+    return digest(list(arrays), *arrays.values())
+
+
 def table_digest(table: pa.Table) -> str:
     """Of its values, however they are laid out in memory, and a few rows at a time."""
     return digest([digest(table[i : i + 512].to_pydict()) for i in range(0, len(table), 512)])

@@ -16,9 +16,9 @@ from mithridate.engine.steps import Step
 from mithridate.engine.store import Store
 from mithridate.graph import driver
 from mithridate.graph.attacks import ATTACKS, find_attack, keys_of
-from mithridate.graph.data import Labels
 from mithridate.graph.defences import NONE
 from mithridate.graph.edits import SCHEMA
+from mithridate.graph.labels import Labels
 from mithridate.graph.lineup import Arm, Lineup
 from mithridate.graph.outcomes import difference
 from mithridate.graph.pipeline import Pipeline

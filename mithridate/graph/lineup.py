@@ -136,9 +136,8 @@ class Lineup:
 
     def inputs(self) -> dict[str, Any]:
         """For the run's record, from which the report is built without loading anyone's code."""
-        graph, labels, settings = self.data.graph, self.data.labels, self.settings
-        names = [labels.entities.to_pylist(), labels.relations.to_pylist()]
-        hashes = {"data": digest(*graph.splits.values(), names)}
+        graph, settings = self.data.graph, self.settings
+        hashes = {"data": self.data.digest()}
         if self.weights:
             hashes["weights"] = digest(*self.weights.arrays.values())
         if self.data.named_targets is not None:

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine.cells import Cells
-from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.results import Result
 from mithridate.engine.rewrite import File, Revision, rewritten, suffix_for
@@ -66,8 +65,7 @@ def same_data(result: Result, parts: Mapping[str, Part], choices: Mapping[str, s
     tables = {name: part.table for name, part in parts.items()}
     targets = named_targets(result, choices) if len(parts) == 1 else None
     data = assemble(tables, result.record["settings"]["seed"], targets)
-    names = [data.labels.entities.to_pylist(), data.labels.relations.to_pylist()]
-    if digest(*data.graph.splits.values(), names) != result.record["inputs"]["hashes"]["data"]:
+    if data.digest() != result.record["inputs"]["hashes"]["data"]:
         raise InputError(f"{tables['train'].source} and its splits are not the run's data any more")
     return data
 

@@ -13,8 +13,8 @@ from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Location, Store, shown
 from mithridate.engine.weights import read_tensors
-from mithridate.graph.data import Labels
 from mithridate.graph.embeddings import SHARED, TABLES, Embeddings
+from mithridate.graph.labels import Labels
 from mithridate.graph.models import MODELS
 from mithridate.graph.presets import Preset
 from mithridate.graph.ranking import has_finite_scores

@@ -116,7 +116,8 @@ def detect(
 def commands() -> "Commands":
     from mithridate.engine.commands import Commands
     from mithridate.recsys import detection, driver
-    from mithridate.recsys.lineup import Inputs, Lineup
+    from mithridate.recsys.inputs import Inputs
+    from mithridate.recsys.lineup import Lineup
     from mithridate.recsys.settings import MEASURES, Settings
 
     return Commands(

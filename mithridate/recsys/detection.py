@@ -6,12 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from mithridate.engine import plugins
-from mithridate.engine.datasets import digest
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
 from mithridate.recsys import measures, pipeline
 from mithridate.recsys.detectors import find_detector
-from mithridate.recsys.lineup import Inputs
+from mithridate.recsys.inputs import Inputs
 from mithridate.recsys.outcomes import Row, figure
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.report import render_report
@@ -24,14 +23,12 @@ WINDOW, MAX_WINDOWS = 10, 80  # ratings to a point of an item's plot
 def detect(settings: Settings, run: Run) -> Result:
     with run.stage("read"):
         inputs = Inputs.of(settings)
-        arrays = inputs.arrays()
-        key = digest(list(arrays), *arrays.values())
         run.note(*inputs.data.notes)
         steps = run.start(
-            "recsys detect", settings.as_options(), inputs.record(key), inputs.workload(1)
+            "recsys detect", settings.as_options(), inputs.record(), inputs.workload(1)
         )
         steps.code = plugins.fingerprints(settings.detectors)
-        world = pipeline.store_world(steps, arrays, key, settings.seed)
+        world = pipeline.store_world(steps, inputs.arrays(), inputs.key, settings.seed)
     with run.stage("measure"):
         stored = pipeline.verdicts(steps, world, settings.detectors, [])
         rows, tables, extras = [], [], dict[str, list[Row]](users=[], groups=[], items=[], roc=[])
@@ -109,7 +106,7 @@ def groups(spec: str, verdict: Any, inputs: Inputs) -> list[Row]:
 def alarms(spec: str, verdict: Any, inputs: Inputs) -> list[Row]:
     found, plotted = [], set[int]()
     for item, score, reason, start, end in verdict["alarms"]:
-        row = {"detector": spec, **named(item, inputs), "score": score, "reason": reason}
+        row = {"detector": spec, **inputs.named(item), "score": score, "reason": reason}
         is_plotted = len(plotted) < PLOTTED_ITEMS and item not in plotted
         plotted.add(item)
         found.append(
@@ -121,10 +118,6 @@ def alarms(spec: str, verdict: Any, inputs: Inputs) -> list[Row]:
             }
         )
     return found
-
-
-def named(item: int, inputs: Inputs) -> Row:
-    return {"item": inputs.data.items[item].as_py(), "title": inputs.titles and inputs.titles[item]}
 
 
 def timeline(ratings: Ratings, item: int) -> list[list[float]] | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from mithridate.engine.datasets import Dataset, digest
+from mithridate.engine.datasets import Dataset
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
 from mithridate.engine.spool import Spool
@@ -55,17 +55,16 @@ def audit(settings: Settings, run: Run) -> Result:
 
 
 def begin(lineup: Lineup, run: Run) -> Pipeline:
-    arrays, users = lineup.inputs.arrays(), lineup.measured_users()
-    key, options = digest(list(arrays), *arrays.values()), lineup.settings.as_options(lineup.goal)
+    inputs, users = lineup.inputs, lineup.measured_users()
+    options = lineup.settings.as_options(lineup.goal)
     run.note(*lineup.data.notes)
     run.progress.say(
         "The ratings go from {:g} to {:g} in steps of {:g}".format(*lineup.data.ratings.scale)
     )
-    steps = run.start(
-        "recsys audit", options, lineup.record(key), lineup.inputs.workload(lineup.cell_count)
-    )
+    steps = run.start("recsys audit", options, lineup.record(), inputs.workload(lineup.cell_count))
     steps.code = lineup.code()
-    return Pipeline(steps, store_world(steps, arrays, key, lineup.settings.seed), lineup, users)
+    world = store_world(steps, inputs.arrays(), inputs.key, lineup.settings.seed)
+    return Pipeline(steps, world, lineup, users)
 
 
 def publish(made: Sequence[Batch], lineup: Lineup) -> tuple[Spool, dict[Batch, list[Row]]]:
@@ -117,8 +116,7 @@ def extras(rows: list[Row], flags: Flags, lineup: Lineup) -> Row:
     inputs, (low, high, _) = lineup.inputs, lineup.data.ratings.scale
     found: Row = {
         "targets": [
-            detection.named(target, inputs)
-            | {"segment": lineup.data.items.take(segment).to_pylist()}
+            inputs.named(target) | {"segment": lineup.data.items.take(segment).to_pylist()}
             for target, segment in lineup.segments.items()
         ]
     }
@@ -144,10 +142,10 @@ def detector_extras(flags: Flags, lineup: Lineup) -> Row:
                 reason = f"under {batch.arm.attack} at size {batch.arm.attack_size:g}"
                 items[spec] = {
                     "detector": spec,
-                    **detection.named(target, lineup.inputs),
+                    **lineup.inputs.named(target),
                     "reason": reason,
+                    "timeline": detection.timeline(poisoned, target),
                 }
-                items[spec]["timeline"] = detection.timeline(poisoned, target)
     roc = [
         {"detector": spec, "title": attack, "caught": np.mean(each, 0).tolist()}
         for (spec, attack), each in curves.items()

@@ -10,15 +10,12 @@ import numpy as np
 from mithridate.engine import plugins, seeds, specs
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
-from mithridate.engine.sizing import Workload
 from mithridate.engine.words import counted
 from mithridate.recsys.attacks import find_attack
 from mithridate.recsys.attacks.base import dated
-from mithridate.recsys.attributes import read_attributes
-from mithridate.recsys.data import Data, read_labels, read_ratings
-from mithridate.recsys.detectors import find_detector
-from mithridate.recsys.estimates import estimate
+from mithridate.recsys.data import Data
 from mithridate.recsys.goals import NUKE, PUSH
+from mithridate.recsys.inputs import Inputs
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.replay import Arm, read_profiles
 from mithridate.recsys.settings import (
@@ -33,53 +30,6 @@ from mithridate.recsys.victims import find_model
 from mithridate.recsys.victims.base import Model
 
 MAX_FAKE_RATINGS, MAX_CELLS = 50_000_000, 1_000_000  # in one cell, and in one run
-
-
-@dataclass
-class Inputs:
-    """What both commands read."""
-
-    settings: Settings
-    data: Data
-    attributes: np.ndarray | None
-    titles: list[str | None] | None
-    labels: np.ndarray | None
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Inputs":
-        settings.check()
-        data = read_ratings(settings.data, settings.columns)
-        for spec in settings.detectors:
-            if find_detector(spec).needs_times and data.ratings.times is None:
-                raise InputError(
-                    f"{spec} needs the ratings' times, and {data.source} has no such column"
-                )
-        described = (
-            (None, None) if settings.items is None else read_attributes(settings.items, data)
-        )
-        labels = None if settings.labels is None else read_labels(settings.labels, data)
-        return cls(settings, data, described[0], described[1], labels)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        more = {"attributes": self.attributes, "labels": self.labels}
-        return self.data.ratings.arrays() | {k: v for k, v in more.items() if v is not None}
-
-    def record(self, key: str) -> dict[str, Any]:
-        ratings = self.data.ratings
-        sizes = {
-            "users": ratings.user_count,
-            "items": ratings.item_count,
-            "ratings": len(ratings.items),
-        }
-        methods = {spec: find_detector(spec).summary for spec in self.settings.detectors}
-        return {
-            "ratings": sizes | {"scale": ratings.scale._asdict(), "digest": key},
-            "recipes": {},
-            "methods": methods,
-        }
-
-    def workload(self, cells: int) -> Workload:
-        return estimate(self.settings, self.data.ratings, cells)
 
 
 @dataclass
@@ -204,24 +154,17 @@ class Lineup:
             )
         return np.sort(seeds.generator(self.settings.seed, "users").permutation(total)[:count])
 
-    def record(self, key: str) -> dict[str, Any]:
-        record = self.inputs.record(key)
+    def record(self) -> dict[str, Any]:
+        record = self.inputs.record()
         attacks = {spec: find_attack(spec)[0] for spec in self.settings.attacks(self.goal)}
-        given = [
-            array
-            for each in self.given.values()
-            for p in each.values()
-            for array in p.arrays().values()
-        ]
+        methods = {s: f"{a.summary}. It needs to know {a.knowledge}" for s, a in attacks.items()}
+        recipes = {spec: specs.spell(m.name, specs.values(m)) for spec, m in self.models.items()}
+        given = [profiles for by_target in self.given.values() for profiles in by_target.values()]
+        arrays = [array for profiles in given for array in profiles.arrays().values()]
         return record | {
-            "recipes": {
-                spec: specs.spell(m.name, specs.values(m)) for spec, m in self.models.items()
-            },
-            "methods": {
-                spec: f"{a.summary}. It needs to know {a.knowledge}" for spec, a in attacks.items()
-            }
-            | record["methods"],
-            "profiles": digest(*given) if given else None,
+            "recipes": recipes,
+            "methods": methods | record["methods"],
+            "profiles": digest(*arrays) if arrays else None,
         }
 
     def code(self) -> dict[str, str]:

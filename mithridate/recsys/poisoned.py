@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine.cells import spelt
-from mithridate.engine.datasets import digest
+from mithridate.engine.datasets import arrays_digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.numbers import as_numbers, as_seconds
 from mithridate.engine.results import Result
@@ -50,7 +50,7 @@ def is_same(record: Mapping[str, Any], data: Data) -> bool:
         arrays["attributes"] = read_attributes(items, data)[0]
     if labels is not None:
         arrays["labels"] = read_labels(labels, data)
-    return digest(list(arrays), *arrays.values()) == known["digest"]
+    return arrays_digest(arrays) == known["digest"]
 
 
 def newcomers(fakes: pa.ChunkedArray, users: pa.Array) -> list[str]:
