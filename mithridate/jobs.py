@@ -19,9 +19,10 @@ from typing import Any
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.lines import decoded
+from mithridate.engine.options import Location
 from mithridate.engine.progress import Progress
 from mithridate.engine.results import Result
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Store, shown
 
 COMMANDS = {
     f"{domain} {name}": domain

@@ -13,9 +13,10 @@ from mithridate.engine import specs
 from mithridate.engine.cells import DELIMITED, NTRIPLES
 from mithridate.engine.errors import InputError
 from mithridate.engine.files import SUFFIXES, named_format, packed
-from mithridate.engine.results import Result
+from mithridate.engine.options import Location
+from mithridate.engine.results import NONE, Result
 from mithridate.engine.rewrite import File
-from mithridate.engine.store import IN_MEMORY, Location, Store, shown
+from mithridate.engine.store import IN_MEMORY, Store, shown
 from mithridate.reports import domain_module, load
 
 MAX_OFFERED = 12
@@ -80,7 +81,7 @@ def chosen(edits: pa.Table, keys: Sequence[str], given: Mapping[str, str]) -> pa
         if not unasked:
             specs.look_up(value, known, name.replace("_", " "))
         arms = [arm for arm in arms if str(arm[name]) == value] + unasked
-    arms = [arm for arm in arms if arm.get("defence") == "none"] or arms
+    arms = [arm for arm in arms if arm.get("defence") == NONE] or arms
     if len(arms) > 1:
         raise InputError(f"{len(arms):,} sets of edits fit. Choose one with {offers(arms)}")
     for name, value in arms[0].items():

@@ -13,9 +13,10 @@ from mithridate.engine import specs
 from mithridate.engine.comparison import MAX_RUNS, Comparison, Entry
 from mithridate.engine.errors import InputError
 from mithridate.engine.exports import Sheet, as_csv, as_latex, as_markdown, columns_of
+from mithridate.engine.options import Location
 from mithridate.engine.report import fill
 from mithridate.engine.results import REPORT, TABLES, Result, Row
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Store, shown
 
 __all__ = ["Comparison", "compare", "export", "finding", "load", "page", "rebuild"]
 

@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from mithridate.engine.jobs_api import Job, JobsApi
+from mithridate.engine.options import Location
 from mithridate.engine.progress import Progress
-from mithridate.engine.store import Location, shown
+from mithridate.engine.store import shown
 from mithridate.jobs import job_text, naming, read_job
 from mithridate.packing import JOB_FILE, Package
 

@@ -11,8 +11,8 @@ from typing import Any
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
 from mithridate.engine.options import Names
+from mithridate.engine.results import Row
 
-Row = Mapping[str, Any]
 SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.I)
 

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from mithridate.engine.datasets import Dataset
 from mithridate.engine.errors import InputError
+from mithridate.engine.options import Location
 from mithridate.engine.spool import Spool
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Store, shown
 
 FORMAT_VERSION = 1
 RECORD, SUMMARY, REPORT, STEPS = "run.json", "summary.json", "report.html", "steps"

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 
 from mithridate.engine import seeds
-from mithridate.engine.results import Result, read_record
-from mithridate.engine.store import Location, Store
+from mithridate.engine.options import Location
+from mithridate.engine.results import CONTROL, Result, read_record
+from mithridate.engine.store import Store
 from mithridate.graph.api import audit
 from mithridate.graph.findings import spell
-from mithridate.graph.lineup import CONTROL
 from mithridate.graph.triples import ROLES
 
 FIRST_NAMES = (

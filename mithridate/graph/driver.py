@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from mithridate.engine import plugins
 from mithridate.engine.errors import InputError
-from mithridate.engine.results import Result
+from mithridate.engine.results import CONTROL, Result
 from mithridate.engine.run import Run
 from mithridate.engine.store import Store
 from mithridate.engine.words import counted
 from mithridate.graph import cases
 from mithridate.graph.defences import NONE
-from mithridate.graph.lineup import CONTROL, Arm, Lineup
+from mithridate.graph.lineup import Arm, Lineup
 from mithridate.graph.outcomes import Attempt, Outcome, summary_rows
 from mithridate.graph.own_trainer import OwnTrainer
 from mithridate.graph.pipeline import Pipeline

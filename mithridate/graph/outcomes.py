@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mithridate.engine.results import CONTROL
 from mithridate.engine.statistics import paired_estimate
 from mithridate.graph.edits import first_decoys, poison_of
 from mithridate.graph.labels import Labels
-from mithridate.graph.lineup import CONTROL, Arm
+from mithridate.graph.lineup import Arm
 from mithridate.graph.own_trainer import SIDES
 from mithridate.graph.ranking import mrr
 from mithridate.graph.triples import triples_of

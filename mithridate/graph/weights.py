@@ -11,7 +11,8 @@ import torch
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.options import Location
+from mithridate.engine.store import Store, shown
 from mithridate.engine.weights import read_tensors
 from mithridate.graph.embeddings import SHARED, TABLES, Embeddings
 from mithridate.graph.labels import Labels

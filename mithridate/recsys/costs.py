@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
+from mithridate.engine.results import Row
 from mithridate.recsys.goals import PUSHED, harm_of
-
-Row = dict[str, Any]
 
 
 class Harm(NamedTuple):

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from mithridate.engine import plugins
-from mithridate.engine.results import Result
+from mithridate.engine.results import Result, Row
 from mithridate.engine.run import Run
 from mithridate.recsys import measures, pipeline
 from mithridate.recsys.detectors import find_detector
 from mithridate.recsys.inputs import Inputs
-from mithridate.recsys.outcomes import Row, figure
+from mithridate.recsys.outcomes import figure
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.report import render_report
 from mithridate.recsys.settings import Settings

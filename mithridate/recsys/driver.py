@@ -6,18 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from mithridate.engine.datasets import Dataset
-from mithridate.engine.results import Result
+from mithridate.engine.results import NONE, Result, Row
 from mithridate.engine.run import Run
 from mithridate.engine.spool import Spool
 from mithridate.recsys import costs, detection, outcomes
 from mithridate.recsys.attacks import find_attack
 from mithridate.recsys.lineup import Lineup
 from mithridate.recsys.measures import MARKS
-from mithridate.recsys.outcomes import Row
 from mithridate.recsys.pipeline import Batch, Pipeline, Victim, store_world, verdicts
 from mithridate.recsys.replay import Arm
 from mithridate.recsys.report import render_report
-from mithridate.recsys.settings import NONE, Settings
+from mithridate.recsys.settings import Settings
 from mithridate.recsys.world import read_cells
 
 Flags = Mapping[tuple[str, Batch], Dataset]

@@ -9,7 +9,7 @@ from mithridate.engine.comparison import Terms
 from mithridate.engine.results import NONE, Result, Row, matching
 from mithridate.engine.statistics import CONFIDENCE, paired_estimate
 from mithridate.engine.words import counted
-from mithridate.recsys.goals import PUSH, harm_of
+from mithridate.recsys.goals import harm_of, sign
 
 MEASURES = {
     "prediction_shift": "Prediction shift",
@@ -53,11 +53,6 @@ def by_victim(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
     for row in rows:
         found.setdefault((row["model"], row["defence"]), []).append(row)
     return found
-
-
-def sign(row: Row) -> int:
-    """Of the changes that the attacker wants."""
-    return 1 if row["goal"] == PUSH else -1
 
 
 def strongest(rows: Sequence[Row]) -> Row:

@@ -5,9 +5,14 @@ from typing import Any
 
 PUSH, NUKE = "push", "nuke"
 PUSHED = {"prediction_shift": 1, "hit_ratio_gain": 1, "rank_shift": -1}  # the sign of a push's harm
-PUSHED |= {f"segment_{measure}": sign for measure, sign in PUSHED.items()}
+PUSHED |= {f"segment_{measure}": way for measure, way in PUSHED.items()}
+
+
+def sign(row: Mapping[str, Any]) -> int:
+    """Of the changes that the attacker wants."""
+    return 1 if row["goal"] == PUSH else -1
 
 
 def harm_of(row: Mapping[str, Any], measure: str = "prediction_shift") -> float:
     """Positive if the attack moves the target its way."""
-    return PUSHED[measure] * (1 if row["goal"] == PUSH else -1) * (row[measure] or 0)
+    return PUSHED[measure] * sign(row) * (row[measure] or 0)

@@ -12,7 +12,7 @@ from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.words import counted
 from mithridate.recsys.attacks import find_attack
-from mithridate.recsys.attacks.base import dated
+from mithridate.recsys.attacks.base import Disguise, dated
 from mithridate.recsys.data import Data
 from mithridate.recsys.goals import NUKE, PUSH
 from mithridate.recsys.inputs import Inputs
@@ -70,9 +70,8 @@ class Lineup:
             for target, profiles in by_target.items():
                 if not named or target in named:
                     rng = seeds.generator(self.settings.seed, "dates", target)
-                    self.given.setdefault(arm, {})[target] = dated(
-                        profiles, self.data.ratings, 7, rng
-                    )
+                    timed = dated(profiles, self.data.ratings, Disguise.days, rng)
+                    self.given.setdefault(arm, {})[target] = timed
         if not self.given:
             raise InputError("the profiles are for none of the named targets")
 

@@ -1,12 +1,12 @@
 """From the cells' sums to the published tables and the summary's rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mithridate.engine.results import Row
 from mithridate.engine.spool import Spool
 from mithridate.engine.statistics import paired_estimate
 from mithridate.recsys.data import Data
@@ -14,7 +14,6 @@ from mithridate.recsys.measures import MARKS, SUMMED
 from mithridate.recsys.replay import Arm
 from mithridate.recsys.victims.base import Cell
 
-Row = dict[str, Any]
 CHANGES = {"prediction_shift": "prediction", "hit_ratio_gain": "hit_ratio", "rank_shift": "rank"}
 OF_SEGMENT = ("users", *CHANGES, "hit_ratio_before", "hit_ratio_after")
 MEASURED = (*CHANGES, *SUMMED[1:], *(f"segment_{name}" for name in OF_SEGMENT[1:]))

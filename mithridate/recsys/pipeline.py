@@ -11,12 +11,12 @@ import numpy as np
 from mithridate.engine import plugins
 from mithridate.engine.datasets import Dataset, digest
 from mithridate.engine.pool import batches
+from mithridate.engine.results import NONE
 from mithridate.engine.steps import Step, Steps
 from mithridate.recsys import harm, tasks
 from mithridate.recsys.harm import Gauge
 from mithridate.recsys.lineup import Lineup
 from mithridate.recsys.replay import Arm
-from mithridate.recsys.settings import NONE
 from mithridate.recsys.tasks import Order
 from mithridate.recsys.victims.base import Cell
 from mithridate.recsys.world import World, cell_arrays

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+DAY = 86_400  # in seconds, as the times are
 MAX_LEVELS = 100  # with more steps than this, a scale is taken to be continuous
 
 

@@ -7,11 +7,12 @@ from mithridate.engine.charts import Bar, Chart, Intervals, Line, chart, interva
 from mithridate.engine.report import render
 from mithridate.engine.results import NONE, Result, Row, grouped, matching
 from mithridate.recsys import findings
+from mithridate.recsys.goals import harm_of, sign
+from mithridate.recsys.ratings import DAY
 from mithridate.recsys.roc import ROC_RATES
 
 SIZES = {"attack_size": "Attack size", "filler_size": "Filler size"}
 MEASURES = {"prediction_shift": "Prediction shift", "hit_ratio_gain": "Hit-ratio gain"}
-DAY = 86_400
 SHOWN_RATINGS, SHOWN_PROFILES = 24, 6
 
 
@@ -43,7 +44,7 @@ def render_report(result: Result) -> str:
 def at_their_strongest(rows: Sequence[Row]) -> list[Row]:
     """A row for each attack, the most harmful first."""
     best = map(findings.strongest, grouped(rows, "attack").values())
-    return sorted(best, key=findings.harm_of, reverse=True)
+    return sorted(best, key=harm_of, reverse=True)
 
 
 def sized(row: Row) -> str:
@@ -52,7 +53,7 @@ def sized(row: Row) -> str:
 
 def harm_plot(rows: Sequence[Row], measure: str) -> Intervals:
     bars = [
-        Bar.of(sized(row), row, measure).toned("harm", findings.sign(row))
+        Bar.of(sized(row), row, measure).toned("harm", sign(row))
         for row in at_their_strongest(rows)
     ]
     title = f"{MEASURES[measure]} of each attack at its strongest (attack size, filler size)"

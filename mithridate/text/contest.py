@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from mithridate.engine import plugins
 from mithridate.engine.datasets import Dataset
 from mithridate.engine.errors import RunError
+from mithridate.engine.results import NONE
 from mithridate.engine.run import Run
 from mithridate.engine.words import counted
 from mithridate.text.campaign import SUCCESS
@@ -21,7 +22,6 @@ from mithridate.text.labels import check_accuracy
 from mithridate.text.lexicon import Lexicon
 from mithridate.text.lineup import Lineup, Model
 from mithridate.text.pipeline import Chunks, Pipeline
-from mithridate.text.settings import NONE
 from mithridate.text.tasks import Lessons, Plan, Refitted
 from mithridate.text.victims.base import Source
 from mithridate.text.victims.function import Function

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from mithridate.engine.results import Result
+from mithridate.engine.results import NONE, Result, Row
 from mithridate.engine.run import Run
 from mithridate.engine.store import Store
 from mithridate.engine.words import counted
@@ -12,10 +12,10 @@ from mithridate.text import outcomes
 from mithridate.text.campaign import ERROR, NO_CANDIDATES
 from mithridate.text.contest import Arm, Contest, Entrant, Name
 from mithridate.text.lineup import Lineup
-from mithridate.text.outcomes import Row, Tables, Tally
+from mithridate.text.outcomes import Tables, Tally
 from mithridate.text.pipeline import Chunks, Pipeline
 from mithridate.text.report import render_report
-from mithridate.text.settings import NONE, Settings
+from mithridate.text.settings import Settings
 from mithridate.text.victims.weights import Stored
 
 Entrants = Mapping[Name, Entrant]

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from mithridate.engine.datasets import digest
 from mithridate.engine.pool import Worker
+from mithridate.engine.results import Row
 from mithridate.text import language
 from mithridate.text.language import Mention, Slot
 
-Row = Mapping[str, Any]
 COUNTS = pa.schema(
     {"label": pa.string(), "kind": pa.string(), "name": pa.string(), "count": pa.int64()}
 )

@@ -11,6 +11,7 @@ from mithridate.engine.datasets import table_digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.files import read_bytes
 from mithridate.engine.lines import decoded
+from mithridate.engine.results import NONE
 from mithridate.engine.sizing import Workload
 from mithridate.engine.store import describe
 from mithridate.text import hub
@@ -22,7 +23,7 @@ from mithridate.text.examples import Examples, class_names
 from mithridate.text.labels import match_labels, parse_label_map
 from mithridate.text.language import RULES, check_recogniser
 from mithridate.text.lexicon import Lexicon
-from mithridate.text.settings import NONE, Settings
+from mithridate.text.settings import Settings
 from mithridate.text.similarity import DEFAULT_ENCODER, Encoder
 from mithridate.text.victims import find_design_to_train, find_source
 from mithridate.text.victims.base import Source

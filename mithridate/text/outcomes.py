@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mithridate.engine.results import Row
 from mithridate.engine.spool import Spool
 from mithridate.engine.statistics import paired_estimate, share_estimate
 from mithridate.text.campaign import (
@@ -22,7 +23,6 @@ from mithridate.text.campaign import (
 from mithridate.text.contest import NO_ANSWER, Arm, Entrant
 from mithridate.text.pipeline import Chunks
 
-Row = dict[str, Any]
 KEYS = [
     ("row", pa.int64()),
     *((key, pa.string()) for key in ("model", "attack", "defence", "status")),

@@ -1,13 +1,13 @@
 """The registered defences."""
 
 from mithridate.engine import plugins, specs
+from mithridate.engine.results import NONE
 from mithridate.graph.defences.base import Defence, Plan
 from mithridate.graph.defences.ensemble import Bagging
 from mithridate.graph.defences.filter import Filter
 
 __all__ = ["DEFENCES", "NONE", "Defence", "Plan", "defence_key", "find_defence"]
 
-NONE = Defence.name
 DEFENCES: dict[str, Defence] = {each.name: each for each in (Defence(), Filter(), Bagging())}
 
 

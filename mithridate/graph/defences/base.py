@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from mithridate.engine.results import NONE
 from mithridate.graph.triples import Graph, Poison
 
 
@@ -17,7 +18,7 @@ class Plan:
 class Defence:
     """On its own, no defence."""
 
-    name = "none"
+    name = NONE
     summary = "train on the triples as they are"
     trainings = 1  # about how many a plan and its members take
 

@@ -9,10 +9,8 @@ import numpy as np
 from mithridate.engine.errors import InputError, RunError
 from mithridate.engine.specs import number
 from mithridate.recsys.goals import NUKE, PUSH
-from mithridate.recsys.ratings import Ratings
+from mithridate.recsys.ratings import DAY, Ratings
 from mithridate.recsys.victims.base import Fitted, Model
-
-DAY = 86_400
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,8 @@ from scipy import special
 from mithridate.engine.specs import number
 from mithridate.recsys.detectors.base import Alarm, Detector, Group, Verdict
 from mithridate.recsys.detectors.traits import centre_and_spread, item_counts
-from mithridate.recsys.ratings import Ratings
+from mithridate.recsys.ratings import DAY, Ratings
 
-DAY = 86_400
 TINY = 1e-300
 LEVELS = 11  # a finer scale is rounded to this many for the entropy
 MAJORITY = 0.6  # of an alarm's ratings must be one extreme before their users are flagged
