@@ -1,6 +1,8 @@
 """Intervals: for shares, and for effects measured on several targets under several seeds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -13,6 +15,17 @@ class Estimate:
     mean: float
     low: float | None  # None when a single measurement allows no interval
     high: float | None
+
+
+def as_columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    """As a row of results holds it, with nulls if nothing was measured."""
+    values = astuple(estimate) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+
+
+def spell_interval(row: Mapping[str, Any], name: str, form: str) -> str | None:
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return None if low is None else f"{CONFIDENCE:.0%} interval {low:{form}} to {high:{form}}"
 
 
 def share_estimate(count: int, total: int) -> Estimate:

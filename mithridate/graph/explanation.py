@@ -12,6 +12,7 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Worker
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
+from mithridate.engine.statistics import as_columns
 from mithridate.engine.steps import Step
 from mithridate.engine.store import Store
 from mithridate.graph import driver
@@ -128,5 +129,5 @@ def damages(
     trials = {None: control} | {i: replace(control, edits=edits, only=i) for i in deletable}
     found = pipeline.retrain("Retraining without each triple", trials, retrains)
     ranks = {name: np.stack([each["targets"] for each in some], 1) for name, some in found.items()}
-    unknown = dict.fromkeys(difference("damage", ranks[None], ranks[None]))
+    unknown = as_columns("damage", None)
     return [difference("damage", ranks[None], ranks[i]) if i in ranks else unknown for i in numbers]

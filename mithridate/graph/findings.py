@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mithridate.engine.comparison import Terms
 from mithridate.engine.results import CONTROL, NONE, Result, Row, grouped
-from mithridate.engine.statistics import CONFIDENCE
+from mithridate.engine.statistics import spell_interval
 from mithridate.engine.words import counted
 from mithridate.graph.triples import ROLES
 
@@ -31,9 +31,7 @@ def attack_of(row: Row) -> str:
 
 
 def estimate(row: Row, name: str) -> str:
-    interval = "one measurement, so no interval"
-    if (low := row[f"{name}_low"]) is not None:
-        interval = f"{CONFIDENCE:.0%} interval {low:z.2f} to {row[f'{name}_high']:z.2f}"
+    interval = spell_interval(row, name, "z.2f") or "one measurement, so no interval"
     return f"{name} {row[name]:z.2f}, {interval}"
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine.results import CONTROL
-from mithridate.engine.statistics import paired_estimate
+from mithridate.engine.statistics import as_columns, paired_estimate
 from mithridate.graph.edits import first_decoys, poison_of
 from mithridate.graph.labels import Labels
 from mithridate.graph.lineup import Arm
@@ -133,8 +133,7 @@ class Outcome:
 
 def difference(name: str, ranks: np.ndarray, other: np.ndarray) -> dict[str, float | None]:
     """One MRR minus another, with its interval, from paired (targets, retrains, 2) ranks."""
-    found = paired_estimate((1 / ranks - 1 / other).mean(2), bound=1.0)
-    return {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+    return as_columns(name, paired_estimate((1 / ranks - 1 / other).mean(2), bound=1.0))
 
 
 def summary_rows(outcomes: dict[Arm, Outcome]) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mithridate.engine.comparison import Terms
 from mithridate.engine.results import NONE, Result, Row, matching
-from mithridate.engine.statistics import CONFIDENCE, paired_estimate
+from mithridate.engine.statistics import paired_estimate, spell_interval
 from mithridate.engine.words import counted
 from mithridate.recsys.goals import harm_of, sign
 
@@ -128,9 +128,7 @@ def described(row: Row) -> str:
 def effect(row: Row, top: int) -> str:
     if row["prediction_shift"] is None:
         return "leaves no user to measure it on"
-    interval = "one target, so no interval"
-    if (low := row["prediction_shift_low"]) is not None:
-        interval = f"{CONFIDENCE:.0%} interval {low:+z.2f} to {row['prediction_shift_high']:+z.2f}"
+    interval = spell_interval(row, "prediction_shift", "+z.2f") or "one target, so no interval"
     return (
         f"moves a target's prediction by {row['prediction_shift']:+z.2f} ({interval}), and takes "
         f"it from {row['hit_ratio_before']:.1%} of users' top {top} to {row['hit_ratio_after']:.1%}"

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mithridate.engine.results import Row
 from mithridate.engine.spool import Spool
-from mithridate.engine.statistics import paired_estimate
+from mithridate.engine.statistics import as_columns, paired_estimate
 from mithridate.recsys.data import Data
 from mithridate.recsys.measures import MARKS, SUMMED
 from mithridate.recsys.replay import Arm
@@ -101,11 +101,12 @@ def summary_row(cells: Sequence[Row]) -> Row:
     keys = ("model", "attack", "attack_size", "filler_size", "defence", "goal")
     row = {key: cells[0][key] for key in keys} | {"targets": len(cells)}
     for name in ("profiles", "fake_ratings", *MEASURED):
-        row[name] = mean_of(cells, name)
         if name.removeprefix("segment_") in CHANGES:
             values, bound = np.array(known(cells, name)), 1 if "hit_ratio" in name else np.inf
             found = paired_estimate(values[:, None], bound) if len(values) else None
-            row |= {f"{name}_low": found and found.low, f"{name}_high": found and found.high}
+            row |= as_columns(name, found)
+        else:
+            row[name] = mean_of(cells, name)
     return row
 
 

@@ -2,7 +2,7 @@
 
 from mithridate.engine.comparison import Terms
 from mithridate.engine.results import NONE, Result, Row, grouped
-from mithridate.engine.statistics import CONFIDENCE
+from mithridate.engine.statistics import spell_interval
 from mithridate.engine.words import counted
 
 MEASURES = {
@@ -70,9 +70,7 @@ def picked(row: Row, keys: str) -> Row:
 
 
 def interval(row: Row, name: str, form: str = ".1%") -> str:
-    if row[f"{name}_low"] is None:
-        return "too few texts for an interval"
-    return f"{CONFIDENCE:.0%} interval {row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}}"
+    return spell_interval(row, name, form) or "too few texts for an interval"
 
 
 def terms(result: Result) -> Terms:

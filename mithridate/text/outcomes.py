@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mithridate.engine.results import Row
 from mithridate.engine.spool import Spool
-from mithridate.engine.statistics import paired_estimate, share_estimate
+from mithridate.engine.statistics import as_columns, paired_estimate, share_estimate
 from mithridate.text.campaign import (
     ATTEMPTS,
     ERROR,
@@ -96,10 +96,7 @@ class Tables:
 
 def share(name: str, flags: np.ndarray) -> Row:
     """The share of true flags, with its interval."""
-    if not len(flags):
-        return dict.fromkeys((name, f"{name}_low", f"{name}_high"))
-    found = share_estimate(int(flags.sum()), len(flags))
-    return {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+    return as_columns(name, share_estimate(int(flags.sum()), len(flags)) if len(flags) else None)
 
 
 def training_row(model: str, entrant: Entrant) -> Row:
@@ -147,11 +144,9 @@ def defence_row(entrant: Entrant, tally: Tally, before: Tally, on_old: np.ndarra
     row = {"added": entrant.added, **share("old_adversarial_accuracy", is_right[old])}
     judged = ~(tally.has(ERROR) | before.has(ERROR))
     for name, statuses in (("gain", [FAILURE]), ("clean_gain", [SUCCESS, FAILURE])):
-        row |= dict.fromkeys((name, f"{name}_low", f"{name}_high"))
-        if on_old is not None and judged.any():
-            gains = tally.has(*statuses).astype(float) - before.has(*statuses)
-            found = paired_estimate(gains[judged, None], bound=1)
-            row |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+        gains = (tally.has(*statuses).astype(float) - before.has(*statuses))[judged, None]
+        is_measured = on_old is not None and judged.any()
+        row |= as_columns(name, paired_estimate(gains, bound=1) if is_measured else None)
     return row
 
 
