@@ -13,6 +13,12 @@ class Line(NamedTuple):
     title: str
     points: Sequence[Point]
 
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Mapping[str, Any]], x: str, y: str) -> "Line":
+        """Through the rows in which `y` was measured."""
+        measured = [row for row in rows if row[y] is not None]
+        return cls(title, [(r[x], r[y], r[f"{y}_low"], r[f"{y}_high"]) for r in measured])
+
 
 @dataclass(frozen=True)
 class Chart:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -104,10 +105,11 @@ def hint(folder: Store, record: Row | None) -> str:
     return f"; name some of the runs inside it: {', '.join(inner)}" if inner else ""
 
 
-def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
+    """By the value of one key, or by the tuple of several keys' values."""
     found: dict[Any, list[Row]] = {}
     for row in rows:
-        found.setdefault(row[key], []).append(row)
+        found.setdefault(itemgetter(*keys)(row), []).append(row)
     return found
 
 

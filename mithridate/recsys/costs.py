@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mithridate.engine import specs
 from mithridate.engine.errors import InputError
-from mithridate.engine.results import Row
+from mithridate.engine.results import Row, grouped
 from mithridate.recsys.goals import PUSHED, harm_of
 
 
@@ -41,12 +41,11 @@ def cheapest(rows: Sequence[Row], prices: Prices, usual: Harm) -> list[Row]:
         "cost_if_profiles_cost_double": replace(prices, profile=2 * prices.profile),
         "cost_if_ratings_cost_double": replace(prices, rating=2 * prices.rating),
     }
-    for victim in dict.fromkeys((row["model"], row["defence"]) for row in rows):
-        own = [row for row in rows if (row["model"], row["defence"]) == victim]
+    for (model, defence), own in grouped(rows, "model", "defence").items():
         enough = [row for row in own if harm_of(row, harm.measure) >= harm.size]
         best = min(enough, key=prices.cost, default={})
         found.append(
-            {"model": victim[0], "defence": victim[1], "measure": harm.measure, "harm": harm.size}
+            {"model": model, "defence": defence, "measure": harm.measure, "harm": harm.size}
             | {key: best.get(key) for key in ("attack", "attack_size", "filler_size", "cost")}
             | {key: min(map(each.cost, enough), default=None) for key, each in doubled.items()}
         )

@@ -1,12 +1,12 @@
 """What a recommender run found, in words and tables, from its stored results alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from mithridate.engine.comparison import Terms
-from mithridate.engine.results import NONE, Result, Row, matching
+from mithridate.engine.results import NONE, Result, Row, grouped, matching
 from mithridate.engine.statistics import paired_estimate, spell_interval
 from mithridate.engine.words import counted
 from mithridate.recsys.goals import harm_of, sign
@@ -46,13 +46,6 @@ def tabled(result: Result) -> list[list[Row]]:
         for is_defended, keys in COLUMNS.items()
     ]
     return [rows for rows in tables if rows]
-
-
-def by_victim(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
-    found: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
-        found.setdefault((row["model"], row["defence"]), []).append(row)
-    return found
 
 
 def strongest(rows: Sequence[Row]) -> Row:
@@ -139,7 +132,7 @@ def verdicts(result: Result) -> list[str]:
     if not is_audit(result):
         return list(map(detection_verdict, result.rows))
     top = result.record["settings"]["top"]
-    sentences = [verdict(rows, top) for rows in by_victim(result.rows).values()]
+    sentences = [verdict(rows, top) for rows in grouped(result.rows, "model", "defence").values()]
     return sentences + list(map(cost_verdict, result.summary.get("cheapest", [])))
 
 

@@ -17,7 +17,7 @@ SHOWN_RATINGS, SHOWN_PROFILES = 24, 6
 
 
 def render_report(result: Result) -> str:
-    victims = findings.by_victim(result.rows) if findings.is_audit(result) else {}
+    victims = grouped(result.rows, "model", "defence") if findings.is_audit(result) else {}
     return render(
         "mithridate.recsys",
         result,
@@ -73,15 +73,13 @@ def defence_plot(rows: Sequence[Row]) -> Intervals:
 def first_profiles(result: Result) -> Iterator[Row]:
     """Each attack's first profile, with the rating of its target in front."""
     scale = result.record["inputs"]["ratings"]["scale"]
-    for arm in at_their_strongest([r for r in result.rows if r["defence"] == NONE])[
-        :SHOWN_PROFILES
-    ]:
+    low, span = scale["low"], scale["high"] - scale["low"] or 1
+    arms = at_their_strongest([row for row in result.rows if row["defence"] == NONE])
+    for arm in arms[:SHOWN_PROFILES]:
         if ratings := first_profile(result, arm):
             ratings.sort(key=lambda edit: edit["item"] != edit["target"])
             for edit in ratings:
-                edit["height"] = (edit["rating"] - scale["low"]) / (
-                    scale["high"] - scale["low"] or 1
-                )
+                edit["height"] = (edit["rating"] - low) / span
             yield ratings[0] | {"count": len(ratings), "ratings": ratings[:SHOWN_RATINGS]}
 
 
@@ -100,44 +98,23 @@ def harm_charts(rows: Sequence[Row]) -> Iterator[Chart]:
         values = sorted({row[other] for row in rows})
         held = values[(len(values) - 1) // 2]
         own = sorted((row for row in rows if row[other] == held), key=lambda row: row[size])
-        attacks = list(dict.fromkeys(row["attack"] for row in rows))
-        for measure, title in MEASURES.items() if len(own) > len(attacks) else ():
-            lines = [
-                Line(
-                    attack,
-                    [
-                        (r[size], r[measure], r[f"{measure}_low"], r[f"{measure}_high"])
-                        for r in own
-                        if r["attack"] == attack and r[measure] is not None
-                    ],
-                )
-                for attack in attacks
-            ]
-            yield chart(
-                lines,
-                f"{SIZES[size]}, at {SIZES[other].lower()} {percent(held)}",
-                title,
-                x_label=percent,
-            )
+        attacks, by_attack = list(grouped(rows, "attack")), grouped(own, "attack")
+        if len(own) <= len(attacks):
+            continue
+        x_title = f"{SIZES[size]}, at {SIZES[other].lower()} {percent(held)}"
+        for measure, title in MEASURES.items():
+            lines = [Line.of(name, by_attack.get(name, []), size, measure) for name in attacks]
+            yield chart(lines, x_title, title, x_label=percent)
 
 
 def detector_charts(curves: Sequence[Row]) -> Iterator[Chart]:
-    for detector in dict.fromkeys(curve["detector"] for curve in curves):
-        lines = [
-            Line(
-                curve["title"],
-                [(x, y, None, None) for x, y in zip(ROC_RATES, curve["caught"], strict=True)],
-            )
-            for curve in curves
-            if curve["detector"] == detector
-        ]
-        yield chart(
-            lines,
-            "Real users flagged",
-            f"Fakes caught by the scores of {detector}",
-            (0, 1),
-            percent,
-        )
+    def line(curve: Row) -> Line:
+        pairs = zip(ROC_RATES, curve["caught"], strict=True)
+        return Line(curve["title"], [(x, y, None, None) for x, y in pairs])
+
+    for detector, own in grouped(curves, "detector").items():
+        y_title = f"Fakes caught by the scores of {detector}"
+        yield chart(list(map(line, own)), "Real users flagged", y_title, (0, 1), percent)
 
 
 def timeline_chart(row: Row, result: Result) -> Chart:

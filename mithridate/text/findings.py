@@ -32,18 +32,14 @@ def undefended(result: Result) -> list[Row]:
 
 def curves(result: Result) -> dict[tuple[str, str], list[Row]]:
     """For each model and attack of a run with defences, its rows by the number of texts added."""
-    found: dict[tuple[str, str], list[Row]] = {}
-    for row in sorted((r for r in audited(result) if "added" in r), key=lambda r: r["added"]):
-        found.setdefault((row["model"], row["attack"]), []).append(row)
-    return found
+    rows = [row for row in audited(result) if "added" in row]
+    return grouped(sorted(rows, key=lambda row: row["added"]), "model", "attack")
 
 
 def matrices(result: Result) -> dict[str, dict[str, list[Row]]]:
     """For each attack of a transfer run, and each source, a row for each target."""
-    found: dict[str, dict[str, list[Row]]] = {}
-    for row in result.rows if "audit" in result.summary else ():
-        found.setdefault(row["attack"], {}).setdefault(row["source"], []).append(row)
-    return found
+    by_attack = grouped(result.rows, "attack") if "audit" in result.summary else {}
+    return {attack: grouped(rows, "source") for attack, rows in by_attack.items()}
 
 
 def tabled(result: Result) -> list[list[Row]]:

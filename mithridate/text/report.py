@@ -59,17 +59,7 @@ def harm_plot(rows: list[Row]) -> Intervals:
 
 
 def hardening_chart(rows: list[Row]) -> Chart:
-    lines = [
-        Line(
-            title,
-            [
-                (r["added"], r[key], r[f"{key}_low"], r[f"{key}_high"])
-                for r in rows
-                if r[key] is not None
-            ],
-        )
-        for key, title in CURVES.items()
-    ]
+    lines = [Line.of(title, rows, "added", key) for key, title in CURVES.items()]
     return chart(lines, "Adversarial training texts added", "Accuracy", (0, 1))
 
 
