@@ -17,6 +17,7 @@ from mithridate.engine.options import Location
 from mithridate.engine.results import NONE, Result
 from mithridate.engine.rewrite import File
 from mithridate.engine.store import IN_MEMORY, Store, shown
+from mithridate.engine.words import flag
 from mithridate.reports import domain_module, load
 
 MAX_OFFERED = 12
@@ -60,14 +61,9 @@ def export_poisoned(
 
 def as_fraction(size: float | str | None) -> str | None:
     try:
-        text = str(size).strip()
-        return str(round(float(text.removesuffix("%")) / (100 if "%" in text else 1), 12))
+        return str(round(specs.fraction(size), 12))
     except ValueError:
-        return None if size is None else text
-
-
-def option(name: str) -> str:
-    return "--" + name.replace("_", "-")
+        return None if size is None else str(size).strip()
 
 
 def chosen(edits: pa.Table, keys: Sequence[str], given: Mapping[str, str]) -> pa.Table:
@@ -75,7 +71,7 @@ def chosen(edits: pa.Table, keys: Sequence[str], given: Mapping[str, str]) -> pa
     arms = edits.group_by(keys, use_threads=False).aggregate([]).to_pylist()
     for name, value in given.items():
         if name not in keys:
-            raise InputError(f"this run's edits do not differ by {option(name)}; leave it out")
+            raise InputError(f"this run's edits do not differ by {flag(name)}; leave it out")
         known = dict.fromkeys(str(arm[name]) for arm in arms if arm[name] is not None)
         unasked = [arm for arm in arms if name == "model" and arm[name] is None]
         if not unasked:
@@ -96,7 +92,7 @@ def offers(arms: Sequence[Mapping[str, Any]]) -> str:
         if len(values) > 1:
             more = ", ..." * (len(values) > MAX_OFFERED)
             found.append(
-                f"{option(name)} ({', '.join(map(shlex.quote, values[:MAX_OFFERED]))}{more})"
+                f"{flag(name)} ({', '.join(map(shlex.quote, values[:MAX_OFFERED]))}{more})"
             )
     return " and ".join(found)
 

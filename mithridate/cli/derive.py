@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from mithridate.engine.options import Running
+from mithridate.engine.words import flag
 
 ALIASES = {"detector": ["--defence"]}
 METAVARS = {"out": "URI", "gpus": "SHARE", "address": "HOST:PORT", "require": "LIMIT"}
@@ -39,7 +40,7 @@ def parameter(given: inspect.Parameter, text: str) -> inspect.Parameter:
     if given.default is given.empty:
         return given.replace(annotation=Annotated[kind, Argument(metavar=name.upper(), help=text)])
     option = Option(
-        f"--{name.replace('_', '-')}",
+        flag(name),
         *ALIASES.get(name, ()),
         help=text + " Repeatable." * (typing.get_origin(kind) is list),
         metavar=METAVARS.get(name),

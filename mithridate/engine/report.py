@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from mithridate.engine.results import Result
-from mithridate.engine.words import counted, figure
+from mithridate.engine.words import counted, figure, flag
 
 ENGINE = "mithridate.engine"
 
@@ -51,15 +51,15 @@ def command_line(record: dict[str, Any]) -> str:
     settings = dict(record["settings"])
     words = ["mithridate", *record["command"].split(), settings.pop("data")]
     for name, value in settings.items():
-        words += option(f"--{name.replace('_', '-')}", value)
+        words += option(name, value)
     return shlex.join(words)
 
 
-def option(flag: str, value: Any) -> Iterator[str]:
+def option(name: str, value: Any) -> Iterator[str]:
     for item in value if isinstance(value, list | tuple) else [value]:
         if isinstance(item, dict):
             item = ",".join(f"{key}={each}" for key, each in item.items()) or None
         if item is True:
-            yield flag
+            yield flag(name)
         elif item is not None and item is not False:
-            yield from (flag, str(item))
+            yield from (flag(name), str(item))

@@ -91,7 +91,7 @@ def is_alike(value: Any, typed: str) -> bool:
     """A share may be typed as it was for its option: 0.03, .03 or 3%."""
     if isinstance(value, float):
         with suppress(ValueError):
-            return math.isclose(value, float(typed.removesuffix("%")) / 100 ** typed.endswith("%"))
+            return math.isclose(value, specs.fraction(typed))
     return str(value) == typed
 
 

@@ -5,6 +5,7 @@ The name of a user's own code is `path/to/file.py:object`.
 
 import dataclasses
 import difflib
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
@@ -134,3 +135,20 @@ def count(name: str, value: Any, most: int = 10**18) -> int:
     if isinstance(value, str) and re.fullmatch("all|[0-9]{1,18}", value):
         value = most if value == "all" else int(value)
     return whole(name, value, 1, most)
+
+
+def seed(value: Any) -> int:
+    return whole("seed", value, 0, 2**63 - 1)
+
+
+def fraction(value: Any) -> float:
+    """From 0.03, ".03" or "3%". Anything else is a ValueError."""
+    typed = str(value).strip()
+    return float(typed[:-1]) / 100 if typed.endswith("%") else float(typed)
+
+
+def check_texts(settings: Any, *names: str) -> None:
+    """That these settings, where they are given, are text or paths."""
+    for name in names:
+        if not isinstance(value := getattr(settings, name), os.PathLike | None):
+            text(name, value)

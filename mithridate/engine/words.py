@@ -28,6 +28,15 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
+def flag(setting: str) -> str:
+    """As the command line spells it."""
+    return "--" + setting.replace("_", "-")
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a user's label cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -1,6 +1,5 @@
 """The settings of a graph command, checked once where they enter."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,16 +56,14 @@ class Settings:
     isolate: int = 0
 
     def check(self) -> None:
-        specs.whole("seed", self.seed, 0, 2**63 - 1)
+        specs.seed(self.seed)
         specs.whole("budget", self.budget, 0, MAX_EDITS)
         specs.whole("retrains", self.retrains, 1, MAX_RETRAINS)
         specs.whole("isolate", self.isolate, 0, MAX_ISOLATED)
         _ = self.target_count, self.target_ranks
         if self.targets_file is not None and (self.targets, self.target_rank) != (None, None):
             raise InputError("give either a number or rank of targets, or a targets file, not both")
-        for name in ("preset", "trainer", "weights", "export"):
-            if not isinstance(value := getattr(self, name), os.PathLike | None):
-                specs.text(name, value)
+        specs.check_texts(self, "preset", "trainer", "weights", "export")
         for spec in (*self.models, *self.surrogates):
             Recipe.parse(spec)
         for spec in self.attacks:

@@ -64,7 +64,7 @@ class Settings:
     harm: str | None = None
 
     def check(self) -> None:
-        specs.whole("seed", self.seed, 0, 2**63 - 1)
+        specs.seed(self.seed)
         specs.whole("top", self.top, 1, 1_000_000)
         if self.goal is not None:
             specs.look_up(specs.text("goal", self.goal), DEFAULT_ATTACKS, "goal")
@@ -176,10 +176,7 @@ def fractions(name: str, given: Sizes, usual: Sequence[float]) -> list[float]:
     found = set()
     for each in several(given) or usual:
         try:
-            text = str(each).strip()
-            found.add(
-                size := round(float(text[:-1]) / 100 if text.endswith("%") else float(text), 12)
-            )
+            found.add(size := round(specs.fraction(each), 12))
         except ValueError:
             size = -1
         if not 0 < size <= 1:

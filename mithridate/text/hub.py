@@ -10,6 +10,7 @@ from mithridate.engine import luggage
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Store
+from mithridate.engine.words import first_line
 
 PREFIX = "hf:"
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
@@ -33,7 +34,7 @@ def folder_of(name: str) -> Path:
             return Path(cached).parent
         return Path(snapshot_download(name, allow_patterns=FILES, ignore_patterns="*/*"))
     except Exception as error:  # the Hub's client, and its HTTP library, have errors of their own
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise InputError(f"{name} is no folder, and cannot be downloaded: {reason}") from None
 
 
@@ -65,7 +66,7 @@ def load(folder: Path, kind: str, device: torch.device) -> tuple[Any, Any]:
             folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **safely
         )
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise InputError(f"{folder}: cannot be loaded from safetensors files: {reason}") from None
     if kind != "AutoModel" and (missing := sorted(loading["missing_keys"])):
         raise InputError(

@@ -72,12 +72,10 @@ class Settings:
     similarity: str | None = None
 
     def check(self) -> None:
-        specs.whole("seed", self.seed, 0, 2**63 - 1)
+        specs.seed(self.seed)
         specs.look_up(specs.text("candidates", self.candidates), RULES, "candidate rule")
         _ = self.example_count, self.limits, self.columns, parse_label_map(self.label_map)
-        for name in ("export", "entities", "similarity"):
-            if not isinstance(value := getattr(self, name), os.PathLike | None):
-                specs.text(name, value)
+        specs.check_texts(self, "export", "entities", "similarity")
         for spec in self.attacks:
             find_attack(spec)
         for spec in self.defences:
@@ -178,7 +176,7 @@ def parse_max_changed(given: Any) -> float:
     if re.fullmatch(r"\d{1,9}(\.0*)?", text):
         return int(float(text))
     if re.fullmatch(r"0?\.\d+|\d{1,2}(\.\d+)?%", text):
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        return specs.fraction(text)
     raise InputError(
         f"max_changed is {given!r}; give a number of words, or a share of them: 3, 0.1 or 10%"
     )

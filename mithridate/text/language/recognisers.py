@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mithridate.engine.errors import InputError
 from mithridate.engine.specs import suggestion
+from mithridate.engine.words import first_line
 from mithridate.text.language import names, numerals, table, tokens
 from mithridate.text.language.entities import Mention, outside_markup
 
@@ -75,7 +76,7 @@ def load_spacy(name: str) -> Any:
     try:
         pipeline = spacy.load(name, exclude=["tagger", "parser", "attribute_ruler", "lemmatizer"])
     except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise InputError(
             f"spacy:{name} cannot be loaded: {reason} Name a pipeline's folder, or install one: "
             "python -m spacy download en_core_web_sm"
