@@ -122,7 +122,7 @@ def test_requirements_follow_the_finding(runs):
     )
 
 
-def test_stored_neighbours_are_unedited_training_triples_and_older_runs_need_none():
+def test_stored_neighbours_are_unedited_training_triples():
     result = graph.audit(friends(), **AUDIT, workers=1)
     cases, train = result.summary["most_harmed"], set(friends()["train"])
     for case in cases:
@@ -132,8 +132,6 @@ def test_stored_neighbours_are_unedited_training_triples_and_older_runs_need_non
         assert not any(triple in case["triples"] for triple in case["neighbours"])
         assert case["degrees"] == [sum(e in t[::2] for t in train) for e in case["target"][::2]]
     assert cases and 'path class="context"' in reports.page(result)
-    for case in cases:
-        del case["neighbours"], case["degrees"]
     assert 'path class="delete"' in reports.page(result)
 
 

@@ -65,13 +65,13 @@ def story(result: Result) -> list[str]:
     return ["\n".join(lines)]
 
 
-def fraud_graph(seed: int = 0) -> dict[str, list[Triple]]:
+def fraud_graph() -> dict[str, list[Triple]]:
     """Rings of allies who share a town and a bank, and move money between their accounts.
 
     Alliances are mutual. For some only one direction is on record, and a model should infer the
     other: those are the test triples, with `TARGET` first.
     """
-    rng = seeds.generator(seed, "fraud")
+    rng = seeds.generator(0, "fraud")
     names = [f"{name} {initial}." for initial in "ABCDEFGHIJKLMNOP" for name in FIRST_NAMES.split()]
     people = [TARGET[0], TARGET[2], *rng.permutation(names).tolist()][: RINGS * RING_SIZE]
     accounts = {person: f"account {4001 + number}" for number, person in enumerate(people)}

@@ -75,7 +75,7 @@ def drawn(case: Row) -> Drawing:
     """Of one of a summary's `most_harmed`."""
     subject, _, object_ = case["target"]
     kinds = {TARGET: [case["target"]], case["action"]: case["triples"]}
-    kinds[CONTEXT] = case.get("neighbours", [])  # older runs stored none
+    kinds[CONTEXT] = case["neighbours"]
     between, above, below, apart = places = [list[Link]() for _ in range(4)]
     for link in (Link._make([*t, kind]) for kind, triples in kinds.items() for t in triples):
         ends = {link.subject, link.object}

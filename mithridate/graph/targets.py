@@ -26,7 +26,7 @@ def spell_ranks(ranks: Ranks) -> str:
 
 
 def best_ranked(
-    graph: Graph, test_ranks: np.ndarray, count: int, seed: int, ranks: Ranks = (1, 1)
+    graph: Graph, test_ranks: np.ndarray, count: int, seed: int, ranks: Ranks
 ) -> np.ndarray:
     """Up to `count` test triples that have such ranks both ways, and were not trained on.
 

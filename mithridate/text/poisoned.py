@@ -25,7 +25,7 @@ from mithridate.text.examples import (
 from mithridate.text.variants import swapped
 
 ARM = ("attack", "model", "defence")
-Swaps = Sequence[tuple[int, int, str]]
+Swaps = list[tuple[int, int, str]]
 
 
 def poisoned(result: Result, edits: pa.Table, source: Any) -> File | dict[str, File]:
@@ -53,10 +53,10 @@ def same_texts(result: Result, examples: Examples) -> Examples:
 
 
 def swaps_by_row(edits: pa.Table) -> dict[int, Swaps]:
-    found: dict[int, list[tuple[int, int, str]]] = {}
+    found: dict[int, Swaps] = {}
     for swap in edits.filter(pc.field("status") == SUCCESS).sort_by("start").to_pylist():
         found.setdefault(swap["row"], []).append((swap["start"], swap["end"], swap["new_word"]))
-    return dict(found)
+    return found
 
 
 def spread(text: str, pieces: Sequence[str], swaps: Swaps) -> list[str]:
