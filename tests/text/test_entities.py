@@ -42,24 +42,27 @@ def test_wordnet_finds_names_and_not_common_words(text, expected):
 
 
 def test_counts_of_chunks_add_up():
-    texts, classes = ["Iraq and Iraq", "in  New York"], [0, 1]
+    texts, classes = ["Iraq and Iraq", "in  New York"], ["a", "b"]
     mentions = load_recogniser("wordnet", CPU)(texts)
     parts = [count_entities([texts[i]], [classes[i]], [mentions[i]]) for i in range(2)]
-    expected = {(0, "place", "Iraq"): 2, (1, "place", "New York"): 1}
+    expected = {("a", "place", "Iraq"): 2, ("b", "place", "New York"): 1}
     assert parts[0] + parts[1] == count_entities(texts, classes, mentions) == expected
 
 
 def test_the_chosen_name_is_one_word_and_typical_of_the_other_classes_only():
     others = {"New York": 9, "/><br": 9, "Paris": 8, "Rome": 3, "oslo": 2, "Oslo": 1}
-    counts = Counter({(1, "place", name): count for name, count in others.items()})
-    counts[0, "place", "paris"] = 1
-    assert choose_entities(counts, 3) == {(0, "place"): "Oslo", (2, "place"): "Paris"}
+    counts = Counter({("b", "place", name): count for name, count in others.items()})
+    counts["a", "place", "paris"] = 1
+    assert choose_entities(counts, ["a", "b", "c"]) == {
+        "a": {"place": "Oslo"},
+        "c": {"place": "Paris"},
+    }
 
 
 def test_only_a_classs_top_15_are_its_own():
-    counts = Counter({(0, "place", f"Town{n}"): 100 - n for n in range(16)})
-    counts.update({(1, "place", "Town14"): 2, (1, "place", "Town15"): 1})
-    assert choose_entities(counts, 2)[0, "place"] == "Town15"
+    counts = Counter({("a", "place", f"Town{n}"): 100 - n for n in range(16)})
+    counts.update({("b", "place", "Town14"): 2, ("b", "place", "Town15"): 1})
+    assert choose_entities(counts, ["a", "b"])["a"]["place"] == "Town15"
 
 
 @pytest.mark.parametrize(
@@ -67,14 +70,14 @@ def test_only_a_classs_top_15_are_its_own():
     [("New York", "Oslo"), ("new york", "oslo"), ("NEW YORK", "OSLO"), ("U.S.", "Oslo")],
 )
 def test_a_whole_mention_is_one_slot_in_its_own_case(mention, name):
-    text, table = f"{mention} oslo Ada", {(0, "place"): "Oslo"}
+    text, table = f"{mention} oslo Ada", {"place": "Oslo"}
     end = len(mention)
     mentions = [
         Mention(0, end, "place"),
         Mention(end + 1, end + 5, "place"),
         Mention(end + 6, end + 9, "person"),
     ]
-    assert entity_slots(text, mentions, 0, table) == [Slot(0, end, (name,), True)]
+    assert entity_slots(text, mentions, table) == [Slot(0, end, (name,), True)]
 
 
 def test_unusable_recognisers_are_refused():

@@ -35,38 +35,38 @@ def outside_markup(text: str, mentions: Iterable[Mention]) -> list[Mention]:
 
 
 def count_entities(
-    texts: Sequence[str], classes: Sequence[int], mentions: Sequence[Sequence[Mention]]
-) -> Counter[tuple[int, str, str]]:
-    """How often each (class, kind, name) occurs."""
+    texts: Sequence[str], labels: Sequence[str], mentions: Sequence[Sequence[Mention]]
+) -> Counter[tuple[str, str, str]]:
+    """How often each (label, kind, name) occurs."""
     return Counter(
-        (int(label), kind, " ".join(text[start:end].split()))
-        for text, label, found in zip(texts, classes, mentions, strict=True)
+        (label, kind, " ".join(text[start:end].split()))
+        for text, label, found in zip(texts, labels, mentions, strict=True)
         for start, end, kind in found
     )
 
 
 def choose_entities(
-    counts: Mapping[tuple[int, str, str], int], classes: int
-) -> dict[tuple[int, str], str]:
+    counts: Mapping[tuple[str, str, str], int], labels: Sequence[str]
+) -> dict[str, dict[str, str]]:
     """For each class and kind, the commonest one-word name that is among the other classes' top
     30 and not among the class's own top 15. There may be none.
 
     Spellings that differ in case count as one name, and ties go to the first in the alphabet.
     """
-    by_kind: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    by_kind: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     spellings: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for (label, kind, name), count in counts.items():
         by_kind[kind][label][name.lower()] += count
         spellings[kind, name.lower()][name] += count
-    table = {}
+    chosen: dict[str, dict[str, str]] = {}
     for kind, by_class in sorted(by_kind.items()):
         everywhere = sum(by_class.values(), Counter[str]())
-        for label in range(classes):
+        for label in labels:
             own = top(by_class[label], OWN_TOP)
             others = top(everywhere - by_class[label], OTHERS_TOP)
             if usable := [name for name in others if name not in own and ONE_WORD.fullmatch(name)]:
-                table[label, kind] = usual_spelling(spellings[kind, usable[0]])
-    return table
+                chosen.setdefault(label, {})[kind] = usual_spelling(spellings[kind, usable[0]])
+    return chosen
 
 
 def top(counts: Mapping[str, int], size: int) -> list[str]:
@@ -78,12 +78,11 @@ def usual_spelling(spellings: Mapping[str, int]) -> str:
     return min(spellings, key=lambda name: (name.islower(), -spellings[name], name))
 
 
-def entity_slots(
-    text: str, mentions: Sequence[Mention], label: int, table: Mapping[tuple[int, str], str]
-) -> list[Slot]:
+def entity_slots(text: str, mentions: Sequence[Mention], names: Mapping[str, str]) -> list[Slot]:
+    """`names` are the ones chosen for the text's label, by kind."""
     slots = []
     for start, end, kind in outside_markup(text, mentions):
-        name = table.get((label, kind))
+        name = names.get(kind)
         if name and name.lower() != text[start:end].lower():
             slots.append(Slot(start, end, (in_case_of_name(text[start:end], name),), True))
     return slots
