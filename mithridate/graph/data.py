@@ -75,8 +75,8 @@ def read_data(source: Any, seed: int, targets_file: Any = None, columns: Any = N
     return assemble(tables, seed, targets)
 
 
-def assemble(tables: Mapping[str, TextTable], seed: int, table: TextTable | None) -> Data:
-    """From the splits, and the table of named targets if there is one."""
+def assemble(tables: Mapping[str, TextTable], seed: int, named: TextTable | None) -> Data:
+    """From the splits, and the table of `named` targets if there is one."""
     if not len(tables["train"]):
         raise InputError(f"{tables['train'].source} holds no triples")
     check_column_order(tables["train"])
@@ -95,14 +95,14 @@ def assemble(tables: Mapping[str, TextTable], seed: int, table: TextTable | None
         graph = Graph(labels.size, *(splits.get(name, no_triples()) for name in SPLIT_NAMES))
     if leaked := graph.training.contains(graph.test).sum():
         notes.append(f"Train also holds {counted(leaked, 'test triple')}, which cannot be targets.")
-    if table is None:
+    if named is None:
         return Data(graph, labels, None, was_split, notes)
-    targets = named_targets(table, labels)
+    targets = named_targets(named, labels)
     if was_split:
         graph = hold_out(graph, targets)
     if (trained_on := np.flatnonzero(graph.training.contains(targets))).size:
         raise InputError(
-            f"{table.where(trained_on[0])}: a target must be a prediction, and this one is a "
+            f"{named.where(trained_on[0])}: a target must be a prediction, and this one is a "
             "training triple" + " that its labels cannot do without" * was_split
         )
     _, first = np.unique(labels.size.keys(targets), return_index=True)

@@ -40,9 +40,7 @@ class Ledger:
     def admit(self, target: int, edit: Edit) -> list[Key]:
         """The edit's triples that are new to this target; none, if any of them is forbidden."""
         keys = self.checked(edit)
-        fresh = np.array([key for key in keys if key not in self.targets_of], np.int64).reshape(
-            -1, 3
-        )
+        fresh = as_triples([key for key in keys if key not in self.targets_of])
         adds = self.attack.action == "add"
         if not (self.rules.may_add(fresh).all() if adds else self.take_away(fresh)):
             return []
@@ -96,15 +94,16 @@ def choose_edits(
                 values = (index, number, attack.action, *key, edit.score, *decoy)
                 rows.append(dict(zip(SCHEMA.names, values, strict=False)))
     with_decoys = [row for row in rows if DECOY[0] in row]
-    decoys = np.array([[row[name] for name in DECOY] for row in with_decoys], np.int64).reshape(
-        -1, 3
-    )
-    unfiltered = TripleSet(attacker.rules.size, no_triples())
-    for row, rank in zip(
-        with_decoys, query_ranks(attacker.victim, decoys, unfiltered), strict=True
-    ):
+    decoys = as_triples([[row[name] for name in DECOY] for row in with_decoys])
+    ranks = query_ranks(attacker.victim, decoys, TripleSet(attacker.rules.size, no_triples()))
+    for row, rank in zip(with_decoys, ranks, strict=True):
         row["decoy_rank"] = rank
     return pa.Table.from_pylist(rows, SCHEMA)
+
+
+def as_triples(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    """(n, 3), even of no rows."""
+    return np.array(rows, np.int64).reshape(-1, 3)
 
 
 def poison_of(edits: pa.Table, size: Size) -> Poison:

@@ -48,11 +48,9 @@ def explain(
         attack = specs.spell(specs.look_up(name, METHODS, "method"), parameters)
         lineup = Lineup.of(replace(settings, command="train"))
         (model, *others), graph, labels = lineup.typed, lineup.data.graph, lineup.data.labels
-        if (
-            reason := "name one model to explain"
-            if others
-            else lineup.objection(Arm(model, attack))
-        ):
+        if others:
+            raise InputError("name one model to explain")
+        if reason := lineup.objection(Arm(model, attack)):
             raise InputError(reason)
         target = ids_of(named, labels)
         if graph.training.contains(target)[0]:
@@ -106,10 +104,8 @@ def rate_neighbours(campaign: Campaign, spec: str, worker: Worker, part: Store) 
     graph = attacker.rules.graph
     near = Shard.whole(graph).neighbourhoods(campaign.targets)
     scores = attack.rater.rate(attacker, near)[attack.measure]
-    order, ranks = (
-        np.argsort(-scores, kind="stable"),
-        filtered_ranks(attacker.victim, near.targets, graph.known),
-    )
+    order = np.argsort(-scores, kind="stable")
+    ranks = filtered_ranks(attacker.victim, near.targets, graph.known)
     part.write_arrays({"triples": near.triples[order], "scores": scores[order], "ranks": ranks})
 
 

@@ -142,10 +142,8 @@ class Poison:
 
     @classmethod
     def between(cls, size: Size, before: np.ndarray, after: np.ndarray) -> "Poison":
-        gone, new = (
-            ~TripleSet(size, after).contains(before),
-            ~TripleSet(size, before).contains(after),
-        )
+        gone = ~TripleSet(size, after).contains(before)
+        new = ~TripleSet(size, before).contains(after)
         return cls(before[gone], after[new])
 
     def applied(self, graph: Graph) -> np.ndarray:

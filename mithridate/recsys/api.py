@@ -115,16 +115,7 @@ def detect(
 
 def commands() -> "Commands":
     from mithridate.engine.commands import Commands
-    from mithridate.recsys import detection, driver
-    from mithridate.recsys.inputs import Inputs
-    from mithridate.recsys.lineup import Lineup
+    from mithridate.recsys import driver
     from mithridate.recsys.settings import MEASURES, Settings
 
-    return Commands(
-        Settings,
-        lambda settings: (Lineup if settings.command == "audit" else Inputs).of(settings),
-        lambda settings, run: (driver.audit if settings.command == "audit" else detection.detect)(
-            settings, run
-        ),
-        MEASURES,
-    )
+    return Commands(Settings, driver.prepare, driver.execute, MEASURES)

@@ -117,13 +117,10 @@ def read_rows(source: Any, columns: Any) -> tuple[Cells, TextTable]:
 
 def assemble(table: TextTable) -> Data:
     has_time = "time" in table.columns
-    values, times = (
-        as_numbers(table, "rating", MAX_RATING),
-        as_seconds(table, "time") if has_time else None,
-    )
-    (users, user_ids), (items, item_ids) = (
-        numbered(table.columns[role]) for role in ("user", "item")
-    )
+    values = as_numbers(table, "rating", MAX_RATING)
+    times = as_seconds(table, "time") if has_time else None
+    users, user_ids = numbered(table.columns["user"])
+    items, item_ids = numbered(table.columns["item"])
     check_sizes(table, len(users), len(items), values)
     kept = latest(user_ids.astype(np.int64) * len(items) + item_ids, times)
     ratings = Ratings.of(

@@ -1,6 +1,7 @@
 """A recommender audit from start to end: read, attack, screen, refit, measure."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from mithridate.engine.run import Run
 from mithridate.engine.spool import Spool
 from mithridate.recsys import costs, detection, outcomes
 from mithridate.recsys.attacks import find_attack
+from mithridate.recsys.inputs import Inputs
 from mithridate.recsys.lineup import Lineup
 from mithridate.recsys.measures import MARKS
 from mithridate.recsys.pipeline import Batch, Pipeline, Victim, store_world, verdicts
@@ -20,6 +22,14 @@ from mithridate.recsys.settings import Settings
 from mithridate.recsys.world import read_cells
 
 Flags = Mapping[tuple[str, Batch], Dataset]
+
+
+def prepare(settings: Settings) -> Lineup | Inputs:
+    return Lineup.of(settings) if settings.command == "audit" else Inputs.of(settings)
+
+
+def execute(settings: Settings, run: Run) -> Result:
+    return audit(settings, run) if settings.command == "audit" else detection.detect(settings, run)
 
 
 def audit(settings: Settings, run: Run) -> Result:
@@ -38,18 +48,8 @@ def audit(settings: Settings, run: Run) -> Result:
     with run.stage("measure"):
         flags = pipeline.screen(made)
         cells = cell_rows(pipeline.measure(made, flags), flags, sizes, lineup)
-        noise, alarms = pipeline.noise(), false_alarms(clean, lineup)
-        rows = []
-        for ((model, defence), arm), own in cells.items():
-            row = outcomes.summary_row(own) | {"rmse": outcomes.figure(errors[model, defence])}
-            row |= outcomes.noise_floor(noise.get(model))
-            row["knowledge"] = find_attack(arm.attack)[0].knowledge if arm in lineup.made else None
-            if settings.detectors:
-                row |= outcomes.defence_figures(own) | {"false_alarm_rate": alarms.get(defence)}
-            rows.append(row | ({"cost": prices.cost(row)} if (prices := settings.prices) else {}))
-        table = pa.Table.from_pylist(
-            [cell for own in cells.values() for cell in own], outcomes.OUTCOMES
-        )
+        rows = summary_rows(cells, errors, pipeline.noise(), false_alarms(clean, lineup), lineup)
+        table = pa.Table.from_pylist(list(chain(*cells.values())), outcomes.OUTCOMES)
     return run.finish(rows, render_report, edits, table, extras(rows, flags, lineup))
 
 
@@ -99,6 +99,26 @@ def cell_rows(
                 row | outcomes.means(own[number])
             )
     return found
+
+
+def summary_rows(
+    cells: Mapping[tuple[Victim, Arm], list[Row]],
+    errors: Mapping[Victim, float],
+    noise: Mapping[str, np.ndarray],
+    alarms: Mapping[str, float],
+    lineup: Lineup,
+) -> list[Row]:
+    rows = []
+    for ((model, defence), arm), own in cells.items():
+        row = outcomes.summary_row(own) | {"rmse": outcomes.figure(errors[model, defence])}
+        row |= outcomes.noise_floor(noise.get(model))
+        row["knowledge"] = find_attack(arm.attack)[0].knowledge if arm in lineup.made else None
+        if lineup.settings.detectors:
+            row |= outcomes.defence_figures(own) | {"false_alarm_rate": alarms.get(defence)}
+        if prices := lineup.settings.prices:
+            row["cost"] = prices.cost(row)
+        rows.append(row)
+    return rows
 
 
 def false_alarms(clean: Mapping[str, Dataset], lineup: Lineup) -> dict[str, float]:

@@ -95,18 +95,17 @@ class Lineup:
                 raise InputError(f"in {self.data.source} every user has rated every item")
             if len(targets) < count:
                 self.data.notes.append(f"Only {counted(len(targets), 'item')} can be attacked.")
-        for attack, *sizes in itertools.product(
-            attacks, settings.attack_sizes, settings.filler_sizes
-        ):
+        sweep = itertools.product(attacks, settings.attack_sizes, settings.filler_sizes)
+        for attack, attack_size, filler_size in sweep:
             for model in self.models if find_attack(attack)[0].asks_victim else [None]:
-                self.made[Arm(attack, sizes[0], sizes[1], model)] = targets
+                self.made[Arm(attack, attack_size, filler_size, model)] = targets
         self.check_sizes()
-        named = np.array(
-            [self.data.item(label, "segment item") for label in labels_in(settings.segment)], int
-        )
-        for target in sorted(
-            {t for each in (*self.made.values(), *self.given.values()) for t in each}
-        ):
+        self.find_segments()
+
+    def find_segments(self) -> None:
+        ratings, labels = self.data.ratings, labels_in(self.settings.segment)
+        named = np.array([self.data.item(label, "segment item") for label in labels], int)
+        for target in sorted(set(itertools.chain(*self.made.values(), *self.given.values()))):
             if ratings.by_item.counts[target] == ratings.user_count:
                 raise InputError(
                     f"every user has rated {self.data.items[target]}, so it is recommended to none"

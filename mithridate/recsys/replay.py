@@ -127,8 +127,6 @@ class Entries(NamedTuple):
             raise InputError(
                 f"{self.table.where(repeats[0])}: this profile has rated the item before"
             )
-        shape, times = (
-            (int(ids.max()) + 1, len(data.items)),
-            None if self.times is None else self.times[rows],
-        )
+        shape = int(ids.max()) + 1, len(data.items)
+        times = None if self.times is None else self.times[rows]
         return Ratings.of(ids, items, self.values[rows], shape, data.ratings.scale, times)

@@ -21,17 +21,12 @@ def pick_targets(ratings: Ratings, count: int, goal: str, seed: int) -> np.ndarr
         items = items[is_known]
     if goal != PUSH:  # an item that is never recommended has nothing to lose
         merit = (means[items] - ratings.mean) * counts[items] / (counts[items] + counts.mean())
-        items = items[
-            np.argsort(-merit, kind="stable")[: max(count, round(FAVOURITES * len(items)))]
-        ]
-    bands = (
-        np.argsort(np.argsort(counts[items], kind="stable"))
-        * POPULARITY_BANDS
-        // max(1, len(items))
-    )
-    strata = np.array_split(
-        items[np.lexsort((means[items], bands))], max(1, min(count, len(items)))
-    )
+        favourites = max(count, round(FAVOURITES * len(items)))
+        items = items[np.argsort(-merit, kind="stable")[:favourites]]
+    places = np.argsort(np.argsort(counts[items], kind="stable"))
+    bands = places * POPULARITY_BANDS // max(1, len(items))
+    ordered = items[np.lexsort((means[items], bands))]
+    strata = np.array_split(ordered, max(1, min(count, len(items))))
     rng = seeds.generator(seed, "targets")
     return np.sort([rng.choice(stratum) for stratum in strata if len(stratum)]).astype(int)
 

@@ -10,31 +10,8 @@ from mithridate.engine.cells import DELIMITED, SHEET, Cells
 from mithridate.engine.errors import InputError
 from mithridate.engine.tables import bare, column_number
 
-LABELS = [
-    "label",
-    "labels",
-    "class",
-    "classindex",
-    "category",
-    "sentiment",
-    "target",
-    "polarity",
-    "topic",
-    "intent",
-    "y",
-]
-TEXTS = [
-    "text",
-    "sentence",
-    "review",
-    "reviewtext",
-    "tweet",
-    "comment",
-    "commenttext",
-    "message",
-    "document",
-    "phrase",
-]
+LABELS = "label labels class classindex category sentiment target polarity topic intent y".split()
+TEXTS = "text sentence review reviewtext tweet comment commenttext message document phrase".split()
 PARTS = [  # of a text, joined if the table has no column of the whole
     *("title", "headline", "subject", "summary", "description", "content", "body"),
     *("question", "questiontitle", "questioncontent", "answer", "bestanswer"),

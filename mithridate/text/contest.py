@@ -27,6 +27,9 @@ from mithridate.text.victims.base import Source
 from mithridate.text.victims.function import Function
 
 NO_ANSWER = -1
+ADDITIONS = pa.schema(
+    {"row": pa.int64()} | dict.fromkeys(("label", "text", "adversarial_text"), pa.string())
+)
 
 
 class Name(NamedTuple):
@@ -172,9 +175,8 @@ class Contest:
                 found = additions[name.model] = self.adversarial_texts(
                     name, entrant, max(sizes.values())
                 )
-            if (
-                not entrant.model.design
-            ):  # it may have learnt from other data, so it needs a control
+            # A user's model may have learnt from other data, so it needs a control.
+            if not entrant.model.design:
                 wanted[Name(name.model, f"{ADVERSARIAL}:added=0")] = None, 0
             for defence, size in sizes.items():
                 count = min(size, len(found))
@@ -189,11 +191,6 @@ class Contest:
         jobs = {key: (entrant.source, attempts) for key, (attempts, entrant) in pairs.items()}
         answers = self.pipeline.classify("Classifying adversarial texts", jobs, "adversarial_text")
         return {key: predictions_in(each) for key, each in answers.items()}
-
-
-ADDITIONS = pa.schema(
-    {"row": pa.int64()} | dict.fromkeys(("label", "text", "adversarial_text"), pa.string())
-)
 
 
 def classes_of(examples: Examples, matched: Mapping[str, int]) -> np.ndarray:

@@ -88,15 +88,11 @@ class Lineup:
             texts = whole.usable().table["text"][:TRIED_TEXTS].to_pylist()
             source, classes = find_source(name, settings.models[name], texts)
             self.check_source(name, source)
-            is_taught = training and self.defences
-            taught = (
-                match_labels(training, classes, name, label_map, aliases)
-                if training and is_taught
-                else {}
-            )
-        return Model(
-            design, source, classes, match_labels(whole, classes, name, label_map, aliases), taught
-        )
+            taught = {}
+            if training and self.defences:
+                taught = match_labels(training, classes, name, label_map, aliases)
+        matched = match_labels(whole, classes, name, label_map, aliases)
+        return Model(design, source, classes, matched, taught)
 
     def check_source(self, name: str, source: Source) -> None:
         if self.settings.export:
@@ -150,13 +146,7 @@ class Lineup:
                 | ({"digest": model.source.key} if model.source else {})
                 for name, model in self.models.items()
             },
-            "recipes": {
-                name: specs.spell(
-                    model.design.name, specs.values(model.design) | {"glove": ""}
-                ).replace(",glove=", "")
-                for name, model in self.models.items()
-                if model.design
-            },
+            "recipes": {name: recipe(m.design) for name, m in self.models.items() if m.design},
             "methods": attacks | ({f"{rule.name} candidates": rule.summary} if attacks else {}),
         }
 
@@ -168,6 +158,11 @@ class Lineup:
         models = [model.design or model.source for model in self.models.values()]
         texts = self.tested, self.training
         return estimate(models, *texts, self.settings.attacks, len(self.defences), self.encoder)
+
+
+def recipe(design: Design) -> str:
+    """Without the path of any GloVe file, which `spell` would put in lower case."""
+    return specs.spell(design.name, {k: v for k, v in specs.values(design).items() if k != "glove"})
 
 
 def find_lexicon(settings: Settings) -> Lexicon:

@@ -90,10 +90,8 @@ class Probe:
         seeds = Ratings.of(
             np.arange(count).repeat(size), items.ravel(), values.ravel(), shape, ratings.scale
         )
-        victim, wanted = (
-            situation.fitted(None),
-            min(situation.fillers, ratings.item_count - size - 1),
-        )
+        victim = situation.fitted(None)
+        wanted = min(situation.fillers, ratings.item_count - size - 1)
         chosen, shown = [], []
         for rows in victim.blocks(count):
             scores = victim.fold_in(seeds.take(rows)).cpu().numpy()
