@@ -161,7 +161,7 @@ class Lineup:
 
 
 def recipe(design: Design) -> str:
-    """Without the path of any GloVe file, which `spell` would put in lower case."""
+    """The design with all its parameters, but for the path of any GloVe file."""
     return specs.spell(design.name, {k: v for k, v in specs.values(design).items() if k != "glove"})
 
 
