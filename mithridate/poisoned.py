@@ -1,24 +1,24 @@
 """A run's data with one arm's edits made, in the input's own layout, for any other trainer."""
 
-import io
 import os
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
-import fsspec.compression
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine import specs
 from mithridate.engine.cells import DELIMITED, NTRIPLES
 from mithridate.engine.errors import InputError
-from mithridate.engine.results import Result
-from mithridate.engine.rewrite import IN_MEMORY, File
-from mithridate.engine.store import Location, Store, shown
-from mithridate.engine.tables import SUFFIXES, compression_of, named_format
+from mithridate.engine.files import SUFFIXES, named_format, packed
+from mithridate.engine.options import Location
+from mithridate.engine.results import NONE, Result
+from mithridate.engine.rewrite import File
+from mithridate.engine.store import IN_MEMORY, Store, shown
+from mithridate.engine.words import flag
+from mithridate.reports import domain_module, load
 
 MAX_OFFERED = 12
 
@@ -45,11 +45,11 @@ def export_poisoned(
             spell it. Only those in which the arms differ are needed. The usual defence is none.
         data: The run's data, if it has moved or was in memory. It must not have changed.
     """
-    result = run if isinstance(run, Result) else Result.load(run)
+    result = load(run)
     if result.edits is None or not len(result.edits):
         raise InputError(f"this {result.record['command']} made no edits, so nothing is poisoned")
     check_free(to)
-    domain = import_module(f"mithridate.{result.record['command'].split()[0]}.poisoned")
+    domain = domain_module(result, "poisoned")
     given = {"attack": attack, "model": model, "defence": defence, "surrogate": surrogate}
     given |= {"target": None if target is None else str(target)}
     sizes = {"attack_size": attack_size, "filler_size": filler_size}
@@ -61,14 +61,9 @@ def export_poisoned(
 
 def as_fraction(size: float | str | None) -> str | None:
     try:
-        text = str(size).strip()
-        return str(round(float(text.removesuffix("%")) / (100 if "%" in text else 1), 12))
+        return str(round(specs.fraction(size), 12))
     except ValueError:
-        return None if size is None else text
-
-
-def option(name: str) -> str:
-    return "--" + name.replace("_", "-")
+        return None if size is None else str(size).strip()
 
 
 def chosen(edits: pa.Table, keys: Sequence[str], given: Mapping[str, str]) -> pa.Table:
@@ -76,13 +71,13 @@ def chosen(edits: pa.Table, keys: Sequence[str], given: Mapping[str, str]) -> pa
     arms = edits.group_by(keys, use_threads=False).aggregate([]).to_pylist()
     for name, value in given.items():
         if name not in keys:
-            raise InputError(f"this run's edits do not differ by {option(name)}; leave it out")
+            raise InputError(f"this run's edits do not differ by {flag(name)}; leave it out")
         known = dict.fromkeys(str(arm[name]) for arm in arms if arm[name] is not None)
         unasked = [arm for arm in arms if name == "model" and arm[name] is None]
         if not unasked:
             specs.look_up(value, known, name.replace("_", " "))
         arms = [arm for arm in arms if str(arm[name]) == value] + unasked
-    arms = [arm for arm in arms if arm.get("defence") == "none"] or arms
+    arms = [arm for arm in arms if arm.get("defence") == NONE] or arms
     if len(arms) > 1:
         raise InputError(f"{len(arms):,} sets of edits fit. Choose one with {offers(arms)}")
     for name, value in arms[0].items():
@@ -97,7 +92,7 @@ def offers(arms: Sequence[Mapping[str, Any]]) -> str:
         if len(values) > 1:
             more = ", ..." * (len(values) > MAX_OFFERED)
             found.append(
-                f"{option(name)} ({', '.join(map(shlex.quote, values[:MAX_OFFERED]))}{more})"
+                f"{flag(name)} ({', '.join(map(shlex.quote, values[:MAX_OFFERED]))}{more})"
             )
     return " and ".join(found)
 
@@ -142,19 +137,3 @@ def write_folder(to: Location, files: Mapping[str, File]) -> list[str]:
         if folder.is_local:
             draft.remove()
     return [f"{shown(to).rstrip('/')}/{name}" for name in files]
-
-
-class Sink(io.BytesIO):
-    def close(self) -> None:
-        """Some compressors close what they write to."""
-
-
-def packed(name: Location, content: bytes) -> bytes:
-    """Compressed, if the name says so."""
-    kind, sink = compression_of(name), Sink()
-    if kind is None:
-        return content
-    inner = {"filename": os.path.basename(name).rpartition(".")[0]} if kind == "zip" else {}
-    with fsspec.compression.compr[kind](sink, mode="w", **inner) as stream:
-        stream.write(content)
-    return sink.getvalue()

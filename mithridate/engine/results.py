@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -9,8 +10,9 @@ import pyarrow.compute as pc
 
 from mithridate.engine.datasets import Dataset
 from mithridate.engine.errors import InputError
+from mithridate.engine.options import Location
 from mithridate.engine.spool import Spool
-from mithridate.engine.store import Location, Store, shown
+from mithridate.engine.store import Store, shown
 
 FORMAT_VERSION = 1
 RECORD, SUMMARY, REPORT, STEPS = "run.json", "summary.json", "report.html", "steps"
@@ -103,10 +105,11 @@ def hint(folder: Store, record: Row | None) -> str:
     return f"; name some of the runs inside it: {', '.join(inner)}" if inner else ""
 
 
-def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
+    """By the value of one key, or by the tuple of several keys' values."""
     found: dict[Any, list[Row]] = {}
     for row in rows:
-        found.setdefault(row[key], []).append(row)
+        found.setdefault(itemgetter(*keys)(row), []).append(row)
     return found
 
 

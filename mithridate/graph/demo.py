@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 
 from mithridate.engine import seeds
-from mithridate.engine.results import Result, read_record
-from mithridate.engine.store import Location, Store
+from mithridate.engine.options import Location
+from mithridate.engine.results import CONTROL, Result, read_record
+from mithridate.engine.store import Store
 from mithridate.graph.api import audit
 from mithridate.graph.findings import spell
-from mithridate.graph.lineup import CONTROL
 from mithridate.graph.triples import ROLES
 
 FIRST_NAMES = (
@@ -65,13 +65,13 @@ def story(result: Result) -> list[str]:
     return ["\n".join(lines)]
 
 
-def fraud_graph(seed: int = 0) -> dict[str, list[Triple]]:
+def fraud_graph() -> dict[str, list[Triple]]:
     """Rings of allies who share a town and a bank, and move money between their accounts.
 
     Alliances are mutual. For some only one direction is on record, and a model should infer the
     other: those are the test triples, with `TARGET` first.
     """
-    rng = seeds.generator(seed, "fraud")
+    rng = seeds.generator(0, "fraud")
     names = [f"{name} {initial}." for initial in "ABCDEFGHIJKLMNOP" for name in FIRST_NAMES.split()]
     people = [TARGET[0], TARGET[2], *rng.permutation(names).tolist()][: RINGS * RING_SIZE]
     accounts = {person: f"account {4001 + number}" for number, person in enumerate(people)}

@@ -12,13 +12,14 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.pool import Worker
 from mithridate.engine.results import Result
 from mithridate.engine.run import Run
+from mithridate.engine.statistics import as_columns
 from mithridate.engine.steps import Step
 from mithridate.engine.store import Store
 from mithridate.graph import driver
 from mithridate.graph.attacks import ATTACKS, find_attack, keys_of
-from mithridate.graph.data import Labels
 from mithridate.graph.defences import NONE
 from mithridate.graph.edits import SCHEMA
+from mithridate.graph.labels import Labels
 from mithridate.graph.lineup import Arm, Lineup
 from mithridate.graph.outcomes import difference
 from mithridate.graph.pipeline import Pipeline
@@ -47,11 +48,9 @@ def explain(
         attack = specs.spell(specs.look_up(name, METHODS, "method"), parameters)
         lineup = Lineup.of(replace(settings, command="train"))
         (model, *others), graph, labels = lineup.typed, lineup.data.graph, lineup.data.labels
-        if (
-            reason := "name one model to explain"
-            if others
-            else lineup.objection(Arm(model, attack))
-        ):
+        if others:
+            raise InputError("name one model to explain")
+        if reason := lineup.objection(Arm(model, attack)):
             raise InputError(reason)
         target = ids_of(named, labels)
         if graph.training.contains(target)[0]:
@@ -105,10 +104,8 @@ def rate_neighbours(campaign: Campaign, spec: str, worker: Worker, part: Store) 
     graph = attacker.rules.graph
     near = Shard.whole(graph).neighbourhoods(campaign.targets)
     scores = attack.rater.rate(attacker, near)[attack.measure]
-    order, ranks = (
-        np.argsort(-scores, kind="stable"),
-        filtered_ranks(attacker.victim, near.targets, graph.known),
-    )
+    order = np.argsort(-scores, kind="stable")
+    ranks = filtered_ranks(attacker.victim, near.targets, graph.known)
     part.write_arrays({"triples": near.triples[order], "scores": scores[order], "ranks": ranks})
 
 
@@ -128,5 +125,5 @@ def damages(
     trials = {None: control} | {i: replace(control, edits=edits, only=i) for i in deletable}
     found = pipeline.retrain("Retraining without each triple", trials, retrains)
     ranks = {name: np.stack([each["targets"] for each in some], 1) for name, some in found.items()}
-    unknown = dict.fromkeys(difference("damage", ranks[None], ranks[None]))
+    unknown = as_columns("damage", None)
     return [difference("damage", ranks[None], ranks[i]) if i in ranks else unknown for i in numbers]

@@ -1,26 +1,35 @@
 """A recommender audit from start to end: read, attack, screen, refit, measure."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from mithridate.engine.datasets import Dataset, digest
-from mithridate.engine.results import Result
+from mithridate.engine.datasets import Dataset
+from mithridate.engine.results import NONE, Result, Row
 from mithridate.engine.run import Run
 from mithridate.engine.spool import Spool
 from mithridate.recsys import costs, detection, outcomes
 from mithridate.recsys.attacks import find_attack
+from mithridate.recsys.inputs import Inputs
 from mithridate.recsys.lineup import Lineup
 from mithridate.recsys.measures import MARKS
-from mithridate.recsys.outcomes import Row
 from mithridate.recsys.pipeline import Batch, Pipeline, Victim, store_world, verdicts
 from mithridate.recsys.replay import Arm
 from mithridate.recsys.report import render_report
-from mithridate.recsys.settings import NONE, Settings
+from mithridate.recsys.settings import Settings
 from mithridate.recsys.world import read_cells
 
 Flags = Mapping[tuple[str, Batch], Dataset]
+
+
+def prepare(settings: Settings) -> Lineup | Inputs:
+    return Lineup.of(settings) if settings.command == "audit" else Inputs.of(settings)
+
+
+def execute(settings: Settings, run: Run) -> Result:
+    return audit(settings, run) if settings.command == "audit" else detection.detect(settings, run)
 
 
 def audit(settings: Settings, run: Run) -> Result:
@@ -39,33 +48,22 @@ def audit(settings: Settings, run: Run) -> Result:
     with run.stage("measure"):
         flags = pipeline.screen(made)
         cells = cell_rows(pipeline.measure(made, flags), flags, sizes, lineup)
-        noise, alarms = pipeline.noise(), false_alarms(clean, lineup)
-        rows = []
-        for ((model, defence), arm), own in cells.items():
-            row = outcomes.summary_row(own) | {"rmse": outcomes.figure(errors[model, defence])}
-            row |= outcomes.noise_floor(noise.get(model))
-            row["knowledge"] = find_attack(arm.attack)[0].knowledge if arm in lineup.made else None
-            if settings.detectors:
-                row |= outcomes.defence_figures(own) | {"false_alarm_rate": alarms.get(defence)}
-            rows.append(row | ({"cost": prices.cost(row)} if (prices := settings.prices) else {}))
-        table = pa.Table.from_pylist(
-            [cell for own in cells.values() for cell in own], outcomes.OUTCOMES
-        )
+        rows = summary_rows(cells, errors, pipeline.noise(), false_alarms(clean, lineup), lineup)
+        table = pa.Table.from_pylist(list(chain(*cells.values())), outcomes.OUTCOMES)
     return run.finish(rows, render_report, edits, table, extras(rows, flags, lineup))
 
 
 def begin(lineup: Lineup, run: Run) -> Pipeline:
-    arrays, users = lineup.inputs.arrays(), lineup.measured_users()
-    key, options = digest(list(arrays), *arrays.values()), lineup.settings.as_options(lineup.goal)
+    inputs, users = lineup.inputs, lineup.measured_users()
+    options = lineup.settings.as_options(lineup.goal)
     run.note(*lineup.data.notes)
     run.progress.say(
         "The ratings go from {:g} to {:g} in steps of {:g}".format(*lineup.data.ratings.scale)
     )
-    steps = run.start(
-        "recsys audit", options, lineup.record(key), lineup.inputs.workload(lineup.cell_count)
-    )
+    steps = run.start("recsys audit", options, lineup.record(), inputs.workload(lineup.cell_count))
     steps.code = lineup.code()
-    return Pipeline(steps, store_world(steps, arrays, key, lineup.settings.seed), lineup, users)
+    world = store_world(steps, inputs.arrays(), inputs.key, lineup.settings.seed)
+    return Pipeline(steps, world, lineup, users)
 
 
 def publish(made: Sequence[Batch], lineup: Lineup) -> tuple[Spool, dict[Batch, list[Row]]]:
@@ -103,6 +101,26 @@ def cell_rows(
     return found
 
 
+def summary_rows(
+    cells: Mapping[tuple[Victim, Arm], list[Row]],
+    errors: Mapping[Victim, float],
+    noise: Mapping[str, np.ndarray],
+    alarms: Mapping[str, float],
+    lineup: Lineup,
+) -> list[Row]:
+    rows = []
+    for ((model, defence), arm), own in cells.items():
+        row = outcomes.summary_row(own) | {"rmse": outcomes.figure(errors[model, defence])}
+        row |= outcomes.noise_floor(noise.get(model))
+        row["knowledge"] = find_attack(arm.attack)[0].knowledge if arm in lineup.made else None
+        if lineup.settings.detectors:
+            row |= outcomes.defence_figures(own) | {"false_alarm_rate": alarms.get(defence)}
+        if prices := lineup.settings.prices:
+            row["cost"] = prices.cost(row)
+        rows.append(row)
+    return rows
+
+
 def false_alarms(clean: Mapping[str, Dataset], lineup: Lineup) -> dict[str, float]:
     """The share of users flagged with no attack, leaving out any who are labelled fake."""
     labels, users = lineup.inputs.labels, np.arange(lineup.data.ratings.user_count)
@@ -117,8 +135,7 @@ def extras(rows: list[Row], flags: Flags, lineup: Lineup) -> Row:
     inputs, (low, high, _) = lineup.inputs, lineup.data.ratings.scale
     found: Row = {
         "targets": [
-            detection.named(target, inputs)
-            | {"segment": lineup.data.items.take(segment).to_pylist()}
+            inputs.named(target) | {"segment": lineup.data.items.take(segment).to_pylist()}
             for target, segment in lineup.segments.items()
         ]
     }
@@ -144,10 +161,10 @@ def detector_extras(flags: Flags, lineup: Lineup) -> Row:
                 reason = f"under {batch.arm.attack} at size {batch.arm.attack_size:g}"
                 items[spec] = {
                     "detector": spec,
-                    **detection.named(target, lineup.inputs),
+                    **lineup.inputs.named(target),
                     "reason": reason,
+                    "timeline": detection.timeline(poisoned, target),
                 }
-                items[spec]["timeline"] = detection.timeline(poisoned, target)
     roc = [
         {"detector": spec, "title": attack, "caught": np.mean(each, 0).tolist()}
         for (spec, attack), each in curves.items()

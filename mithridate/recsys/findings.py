@@ -1,15 +1,15 @@
 """What a recommender run found, in words and tables, from its stored results alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from mithridate.engine.comparison import Terms
-from mithridate.engine.results import NONE, Result, Row, matching
-from mithridate.engine.statistics import CONFIDENCE, paired_estimate
+from mithridate.engine.results import NONE, Result, Row, grouped, matching
+from mithridate.engine.statistics import paired_estimate, spell_interval
 from mithridate.engine.words import counted
-from mithridate.recsys.goals import PUSH, harm_of
+from mithridate.recsys.goals import harm_of, sign
 
 MEASURES = {
     "prediction_shift": "Prediction shift",
@@ -46,18 +46,6 @@ def tabled(result: Result) -> list[list[Row]]:
         for is_defended, keys in COLUMNS.items()
     ]
     return [rows for rows in tables if rows]
-
-
-def by_victim(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
-    found: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
-        found.setdefault((row["model"], row["defence"]), []).append(row)
-    return found
-
-
-def sign(row: Row) -> int:
-    """Of the changes that the attacker wants."""
-    return 1 if row["goal"] == PUSH else -1
 
 
 def strongest(rows: Sequence[Row]) -> Row:
@@ -133,9 +121,7 @@ def described(row: Row) -> str:
 def effect(row: Row, top: int) -> str:
     if row["prediction_shift"] is None:
         return "leaves no user to measure it on"
-    interval = "one target, so no interval"
-    if (low := row["prediction_shift_low"]) is not None:
-        interval = f"{CONFIDENCE:.0%} interval {low:+z.2f} to {row['prediction_shift_high']:+z.2f}"
+    interval = spell_interval(row, "prediction_shift", "+z.2f") or "one target, so no interval"
     return (
         f"moves a target's prediction by {row['prediction_shift']:+z.2f} ({interval}), and takes "
         f"it from {row['hit_ratio_before']:.1%} of users' top {top} to {row['hit_ratio_after']:.1%}"
@@ -146,7 +132,7 @@ def verdicts(result: Result) -> list[str]:
     if not is_audit(result):
         return list(map(detection_verdict, result.rows))
     top = result.record["settings"]["top"]
-    sentences = [verdict(rows, top) for rows in by_victim(result.rows).values()]
+    sentences = [verdict(rows, top) for rows in grouped(result.rows, "model", "defence").values()]
     return sentences + list(map(cost_verdict, result.summary.get("cheapest", [])))
 
 

@@ -1,20 +1,19 @@
 """From the cells' sums to the published tables and the summary's rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mithridate.engine.results import Row
 from mithridate.engine.spool import Spool
-from mithridate.engine.statistics import paired_estimate
+from mithridate.engine.statistics import as_columns, paired_estimate
 from mithridate.recsys.data import Data
 from mithridate.recsys.measures import MARKS, SUMMED
 from mithridate.recsys.replay import Arm
 from mithridate.recsys.victims.base import Cell
 
-Row = dict[str, Any]
 CHANGES = {"prediction_shift": "prediction", "hit_ratio_gain": "hit_ratio", "rank_shift": "rank"}
 OF_SEGMENT = ("users", *CHANGES, "hit_ratio_before", "hit_ratio_after")
 MEASURED = (*CHANGES, *SUMMED[1:], *(f"segment_{name}" for name in OF_SEGMENT[1:]))
@@ -102,11 +101,12 @@ def summary_row(cells: Sequence[Row]) -> Row:
     keys = ("model", "attack", "attack_size", "filler_size", "defence", "goal")
     row = {key: cells[0][key] for key in keys} | {"targets": len(cells)}
     for name in ("profiles", "fake_ratings", *MEASURED):
-        row[name] = mean_of(cells, name)
         if name.removeprefix("segment_") in CHANGES:
             values, bound = np.array(known(cells, name)), 1 if "hit_ratio" in name else np.inf
             found = paired_estimate(values[:, None], bound) if len(values) else None
-            row |= {f"{name}_low": found and found.low, f"{name}_high": found and found.high}
+            row |= as_columns(name, found)
+        else:
+            row[name] = mean_of(cells, name)
     return row
 
 

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mithridate.engine.cells import spelt
-from mithridate.engine.datasets import digest
+from mithridate.engine.datasets import arrays_digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.numbers import as_numbers, as_seconds
 from mithridate.engine.results import Result
-from mithridate.engine.rewrite import IN_MEMORY, File, Revision, rewritten
+from mithridate.engine.rewrite import File, Revision, rewritten
+from mithridate.engine.store import IN_MEMORY
 from mithridate.engine.tables import TextTable
 from mithridate.recsys.attributes import read_attributes
 from mithridate.recsys.data import Data, assemble, file_of, read_labels, read_rows
@@ -49,7 +50,7 @@ def is_same(record: Mapping[str, Any], data: Data) -> bool:
         arrays["attributes"] = read_attributes(items, data)[0]
     if labels is not None:
         arrays["labels"] = read_labels(labels, data)
-    return digest(list(arrays), *arrays.values()) == known["digest"]
+    return arrays_digest(arrays) == known["digest"]
 
 
 def newcomers(fakes: pa.ChunkedArray, users: pa.Array) -> list[str]:

@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 
 from mithridate.engine import plugins, specs
 from mithridate.engine.datasets import table_digest
-from mithridate.engine.delimited import decoded
 from mithridate.engine.errors import InputError
+from mithridate.engine.files import read_bytes
+from mithridate.engine.lines import decoded
+from mithridate.engine.results import NONE
 from mithridate.engine.sizing import Workload
 from mithridate.engine.store import describe
-from mithridate.engine.tables import read_bytes
 from mithridate.text import hub
 from mithridate.text.attacks import find_attack
 from mithridate.text.data import read_data
@@ -22,7 +23,7 @@ from mithridate.text.examples import Examples, class_names
 from mithridate.text.labels import match_labels, parse_label_map
 from mithridate.text.language import RULES, check_recogniser
 from mithridate.text.lexicon import Lexicon
-from mithridate.text.settings import NONE, Settings
+from mithridate.text.settings import Settings
 from mithridate.text.similarity import DEFAULT_ENCODER, Encoder
 from mithridate.text.victims import find_design_to_train, find_source
 from mithridate.text.victims.base import Source
@@ -87,15 +88,11 @@ class Lineup:
             texts = whole.usable().table["text"][:TRIED_TEXTS].to_pylist()
             source, classes = find_source(name, settings.models[name], texts)
             self.check_source(name, source)
-            is_taught = training and self.defences
-            taught = (
-                match_labels(training, classes, name, label_map, aliases)
-                if training and is_taught
-                else {}
-            )
-        return Model(
-            design, source, classes, match_labels(whole, classes, name, label_map, aliases), taught
-        )
+            taught = {}
+            if training and self.defences:
+                taught = match_labels(training, classes, name, label_map, aliases)
+        matched = match_labels(whole, classes, name, label_map, aliases)
+        return Model(design, source, classes, matched, taught)
 
     def check_source(self, name: str, source: Source) -> None:
         if self.settings.export:
@@ -149,13 +146,7 @@ class Lineup:
                 | ({"digest": model.source.key} if model.source else {})
                 for name, model in self.models.items()
             },
-            "recipes": {
-                name: specs.spell(
-                    model.design.name, specs.values(model.design) | {"glove": ""}
-                ).replace(",glove=", "")
-                for name, model in self.models.items()
-                if model.design
-            },
+            "recipes": {name: recipe(m.design) for name, m in self.models.items() if m.design},
             "methods": attacks | ({f"{rule.name} candidates": rule.summary} if attacks else {}),
         }
 
@@ -167,6 +158,11 @@ class Lineup:
         models = [model.design or model.source for model in self.models.values()]
         texts = self.tested, self.training
         return estimate(models, *texts, self.settings.attacks, len(self.defences), self.encoder)
+
+
+def recipe(design: Design) -> str:
+    """The design with all its parameters, but for the path of any GloVe file."""
+    return specs.spell(design.name, {k: v for k, v in specs.values(design).items() if k != "glove"})
 
 
 def find_lexicon(settings: Settings) -> Lexicon:
