@@ -21,9 +21,13 @@ def read_tensors(location: "Location | Store") -> tuple[dict[str, Any], dict[str
         raise InputError(f"{source}: no such file") from None
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{source}: not a safetensors file ({error})") from None
-    # The library gives metadata only for a local path. It lies in the JSON that starts the file.
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    return tensors, header.get("__metadata__") or {}
+    return tensors, header_and_body(data)[0].get("__metadata__") or {}
+
+
+def header_and_body(data: bytes) -> tuple[dict[str, Any], memoryview]:
+    """The library gives a file's metadata only for a local path."""
+    end = 8 + int.from_bytes(data[:8], "little")
+    return json.loads(data[8:end]), memoryview(data)[end:]
 
 
 def check_export(location: Location) -> None:

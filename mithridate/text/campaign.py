@@ -6,33 +6,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import expit
 
 from mithridate.engine import seeds
 from mithridate.engine.errors import RunError
+from mithridate.engine.results import Row
 from mithridate.text.attacks.base import Attack
+from mithridate.text.attempts import (
+    ERROR,
+    FAILURE,
+    NO_CANDIDATES,
+    OUT_OF_QUERIES,
+    SKIPPED,
+    SUCCESS,
+    UNBREAKABLE,
+)
 from mithridate.text.case import Asking, Case, Draft, OutOfQueries, judge
 from mithridate.text.language import Slot, count_tokens, word_spans
 from mithridate.text.variants import MASK, Spot, Variants
 from mithridate.text.victims.base import Victim, finite, guarded, told
 
-Row = dict[str, Any]
-SUCCESS, FAILURE, SKIPPED, ERROR = "success", "failure", "skipped", "error"
-OUT_OF_QUERIES, NO_CANDIDATES = "out of queries", "no word has a substitute"
-UNBREAKABLE = "no permitted swaps break it"
 MAX_EXPLAINED_WORDS = 1000
-SPAN = {"start": pa.int32(), "end": pa.int32()}
-SWAP = pa.struct(
-    SPAN
-    | dict.fromkeys(("old_word", "new_word"), pa.string())
-    | dict.fromkeys(("is_entity", "is_unknown"), pa.bool_())
-)
-ATTEMPTS = pa.schema(
-    dict.fromkeys(("row", "prediction", "queries", "tokens"), pa.int64())
-    | dict.fromkeys(("label", "status", "fault", "reason", "text", "adversarial_text"), pa.string())
-    | {"swaps": pa.list_(SWAP), "saliency": pa.list_(pa.struct(SPAN | {"saliency": pa.float64()}))}
-)
 
 
 @dataclass(frozen=True)

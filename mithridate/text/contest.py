@@ -15,7 +15,7 @@ from mithridate.engine.errors import RunError
 from mithridate.engine.results import NONE
 from mithridate.engine.run import Run
 from mithridate.engine.words import counted
-from mithridate.text.campaign import SUCCESS
+from mithridate.text.attempts import SUCCESS
 from mithridate.text.defences import ADVERSARIAL, added_by
 from mithridate.text.examples import Examples
 from mithridate.text.labels import check_accuracy

@@ -9,7 +9,7 @@ from mithridate.engine.run import Run
 from mithridate.engine.store import Store
 from mithridate.engine.words import counted
 from mithridate.text import outcomes
-from mithridate.text.campaign import ERROR, NO_CANDIDATES
+from mithridate.text.attempts import ERROR, NO_CANDIDATES
 from mithridate.text.contest import Arm, Contest, Entrant, Name
 from mithridate.text.lineup import Lineup
 from mithridate.text.outcomes import Tables, Tally

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from mithridate.engine.results import Row
 from mithridate.engine.spool import Spool
 from mithridate.engine.statistics import as_columns, paired_estimate, share_estimate
-from mithridate.text.campaign import (
+from mithridate.text.attempts import (
     ATTEMPTS,
     ERROR,
     FAILURE,

@@ -12,7 +12,7 @@ from mithridate.engine.errors import InputError
 from mithridate.engine.results import Result
 from mithridate.engine.rewrite import File, Revision, rewritten
 from mithridate.engine.splits import is_folder
-from mithridate.text.campaign import SUCCESS
+from mithridate.text.attempts import SUCCESS
 from mithridate.text.columns import Columns
 from mithridate.text.examples import (
     Examples,

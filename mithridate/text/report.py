@@ -12,6 +12,7 @@ from mithridate.engine.charts import Bar, Chart, Intervals, Line, chart, interva
 from mithridate.engine.report import render
 from mithridate.engine.results import NONE, Result, Row, grouped, matching
 from mithridate.text import findings
+from mithridate.text.attempts import SUCCESS
 
 SHOWN_TEXTS, SHOWN_SWAPS = 6, 12  # for each model and attack
 CONTEXT = 250  # characters kept on each side of a swap in a long text
@@ -64,7 +65,7 @@ def hardening_chart(rows: list[Row]) -> Chart:
 
 
 def successes(table: pa.Table, arm: Row) -> Iterator[pa.RecordBatch]:
-    wanted = {"model": arm["model"], "attack": arm["attack"], "defence": NONE, "status": "success"}
+    wanted = {"model": arm["model"], "attack": arm["attack"], "defence": NONE, "status": SUCCESS}
     return matching(table, wanted)
 
 

@@ -17,7 +17,8 @@ from mithridate.engine.errors import RunError
 from mithridate.engine.pool import Worker
 from mithridate.engine.store import Store
 from mithridate.text.attacks import find_attack
-from mithridate.text.campaign import ATTEMPTS, Campaign, Limits
+from mithridate.text.attempts import ATTEMPTS
+from mithridate.text.campaign import Campaign, Limits
 from mithridate.text.lexicon import Lexicon
 from mithridate.text.similarity import Encoder, Similarity
 from mithridate.text.victims import training

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from mithridate import InputError, graph
+from mithridate import InputError, RunError, graph
 from mithridate.graph import Result, pipeline, tasks
 from mithridate.graph.report import render_report
 from tests.conftest import QUICK, friends, snapshot, write_splits
@@ -70,15 +70,15 @@ def test_each_command_reuses_what_the_one_before_did(data, tmp_path):
     settings = dict(model=QUICK, out=tmp_path / "run")
     assert graph.train(data, **settings).summary["steps"] == {"run": 3, "reused": 0}
     attacked = graph.attack(data, attack="del-cos", targets=8, **settings)
-    assert attacked.summary["steps"] == {"run": 2, "reused": 3}
+    assert attacked.summary["steps"] == {"run": 3, "reused": 3}  # shards, shortlists and edits
     first = graph.audit(data, **SMALL | settings)
-    assert first.summary["steps"] == {"run": 2, "reused": 5}
+    assert first.summary["steps"] == {"run": 2, "reused": 6}
     assert first.edits == attacked.edits
     again = graph.audit(data, **SMALL | settings)
-    assert again.summary["steps"] == {"run": 0, "reused": 7}
+    assert again.summary["steps"] == {"run": 0, "reused": 8}
     assert (again.rows, again.outcomes) == (first.rows, first.outcomes)
     further = graph.audit(data, **SMALL | settings | {"attack": ["del-cos", "add-l2"]})
-    assert further.summary["steps"] == {"run": 2, "reused": 7}  # its edits and its retrain
+    assert further.summary["steps"] == {"run": 2, "reused": 8}  # its edits and its retrain
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_failed_run_says_so_and_resumes(data, tmp_path, monkeypatch):
             raise MemoryError
         retrain(stored, trial, *args, **kwargs)
 
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+    with monkeypatch.context() as patch, pytest.raises(RunError, match="ran out of memory"):
         patch.setattr(tasks, "retrain", fail_when_poisoned)
         graph.audit(data, **SMALL, out=tmp_path / "run")
     assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "failed"

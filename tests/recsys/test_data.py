@@ -38,7 +38,6 @@ SAME = {
     "double colons": text("::"),
     "double colons and a header": "UserID::MovieID::Rating::Timestamp\n" + text("::"),
     "movielens header": "userId,movieId,rating,timestamp\n" + text(),
-    "partly known header": "user,movie,how,when\n" + text(),
     "decimal commas": text(";", lambda r: f"{r:.1f}".replace(".", ",")),
     "title": "Ratings of 2004\n\nuser,item,rating,date\n" + text(),
     "other order": "time,rating,note,item,user\n"
@@ -58,6 +57,15 @@ def test_files_as_people_save_them_read_like_a_clean_one(form, tmp_path):
     data = read(tmp_path, SAME[form])
     assert rows(data) == set(ROWS)
     assert (data.users.to_pylist(), data.ratings.scale) == (["7", "10"], Scale(0, 4, 0.5))
+
+
+@pytest.mark.parametrize("header", ["who,what,how,when", "user,movie,how,when"])
+def test_a_header_that_leaves_a_doubt_needs_columns(header, tmp_path):
+    with pytest.raises(InputError, match="--columns"):
+        read(tmp_path, f"{header}\n{text()}")
+    assert rows(read_ratings(tmp_path / "ratings.csv", "user=1,item=2,rating=3,time=4")) == set(
+        ROWS
+    )
 
 
 def test_tables_matrices_and_a_data_sets_folder(tmp_path):

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from mithridate import RunError
 from mithridate.text import ATTACKS
-from mithridate.text.campaign import OUT_OF_QUERIES, UNBREAKABLE
+from mithridate.text.attempts import OUT_OF_QUERIES, UNBREAKABLE
 from mithridate.text.language import Slot, find_slots, word_spans
 from mithridate.text.variants import swapped
 from mithridate.text.victims.base import Victim

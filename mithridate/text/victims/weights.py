@@ -11,7 +11,7 @@ from mithridate.engine import luggage, specs
 from mithridate.engine.datasets import digest
 from mithridate.engine.errors import InputError
 from mithridate.engine.store import Store
-from mithridate.engine.weights import read_tensors
+from mithridate.engine.weights import header_and_body, read_tensors
 from mithridate.text.victims.designs import find_design
 from mithridate.text.victims.network import Trained
 
@@ -35,9 +35,8 @@ class Stored:
     @cached_property
     def key(self) -> str:
         """Not of the file's header, in which the metadata stand in any order."""
-        data = self.file.read()
-        length = 8 + int.from_bytes(data[:8], "little")
-        return digest(json.loads(data[8:length]), data[length:])
+        header, body = header_and_body(self.file.read())
+        return digest(header, bytes(body))
 
     def load(self, device: torch.device) -> Trained:
         tensors, metadata = read_tensors(luggage.stored(self.file))
