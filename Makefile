@@ -23,8 +23,9 @@ check-venv:
 demo: install
 	$(BIN)/mithridate demo
 
+# The cluster's tests mostly wait, so the others run beside them. Torch's idle threads must not spin.
 test: install
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

@@ -19,6 +19,14 @@ from mithridate.graph.triples import Graph, Size
 QUICK = "complex:dim=16,epochs=25,batch=64"  # enough to learn the `friends` graph
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a fixture stay in one process: a file's, and all of the cluster's."""
+    for item in items:
+        group = "cluster" if item.path.parent.name == "cluster" else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
 def device(request):
     return torch.device(request.param)

@@ -15,7 +15,7 @@ from benchmarks.figures import Case, Cost, Figure, Quality
 from benchmarks.sizes import DOMAINS, LARGE, SMALL, TENFOLD, TINY
 from benchmarks.timing import PeakMemory, held_bytes
 from mithridate import graph, recsys, text
-from mithridate.engine import tables
+from mithridate.engine import files
 
 REGISTRIES = {
     "graph/model": graph.MODELS,
@@ -54,8 +54,8 @@ def test_everything_registered_has_a_case(kind):
 
 
 def test_every_format_has_a_case_and_every_domain_its_report_and_commands():
-    covered = {tables.named_format(f"data.{ending}") for ending in readers.FORMATS}
-    assert covered == {tables.DELIMITED, *tables.SUFFIXES}
+    covered = {files.named_format(f"data.{ending}") for ending in readers.FORMATS}
+    assert covered == {files.DELIMITED, *files.SUFFIXES}
     for domain in DOMAINS[1:]:
         assert all(chosen(domain, size, ["*/report"]) for size in (SMALL, LARGE, TENFOLD))
         assert all(chosen(domain, size, ["*/cli"]) for size in (SMALL, LARGE))

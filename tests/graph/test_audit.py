@@ -109,6 +109,7 @@ def test_a_failed_run_says_so_and_resumes(data, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(RunError, match="ran out of memory"):
         patch.setattr(tasks, "retrain", fail_when_poisoned)
+        patch.setattr("mithridate.engine.sizing.MAX_LANES", 1)  # so the control has finished
         graph.audit(data, **SMALL, out=tmp_path / "run")
     assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "failed"
     with pytest.raises(InputError, match="no finished run"):
