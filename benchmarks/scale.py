@@ -106,13 +106,13 @@ def growth(options, folder):
 
 def workers(options, folder):
     """Attribution, a text attack and a sweep, on one and on two Ray workers of one thread."""
-    triples, texts = inputs.labelled(inputs.graph(500_000)), inputs.texts(8000, 60)
+    triples, texts = inputs.labelled(inputs.graph(1_000_000)), inputs.texts(8000, 60)
     ratings, weights = inputs.ratings(400_000, 5000, 2000), folder / "text.safetensors"
     graph.train(triples, model="complex:epochs=2", export=folder / "graph.safetensors")
     text.train(texts, model="lstm:epochs=1", export=weights)
     attribution = {"weights": folder / "graph.safetensors", "attack": "del-grad-cos"}
     attribution |= {"targets": TARGETS, "target_rank": 10_000}
-    attack = {"model": str(weights), "attack": "pwws", "examples": 2048, "similarity": "none"}
+    attack = {"model": str(weights), "attack": "pwws", "examples": 4096, "similarity": "none"}
     jobs = {
         "shortlists": lambda **how: graph.attack(triples, **attribution, **how),
         "attempts": lambda **how: text.audit(texts, **attack, **how),
