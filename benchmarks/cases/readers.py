@@ -76,8 +76,7 @@ def triples(bench, ending):
     write(inputs.labelled(bench.graph.train[: SHEET_ROWS if is_sheet else None]), file)
 
     def ours():
-        table = read_table(file, HEADERS, "data")
-        return Labels.of(table).ids(table)
+        return Labels.of(read_table(file, HEADERS, "data"))[1]
 
     def theirs():
         table = read(file)

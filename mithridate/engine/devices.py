@@ -77,9 +77,9 @@ def rounded(count: int) -> int:
     return -(-count // step) * step
 
 
-def padded(rows: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """With zero rows added, up to a `rounded` number."""
-    if (count := rounded(len(rows))) == len(rows):
+def padded(rows: Tensor, dtype: torch.dtype | None = None, count: int | None = None) -> Tensor:
+    """With zero rows added, up to `count` or else a `rounded` number."""
+    if (count := count or rounded(len(rows))) == len(rows):
         return rows.to(dtype)
     longer = rows.new_empty((count, *rows.shape[1:]), dtype=dtype)
     longer[: len(rows)], longer[len(rows) :] = rows, 0

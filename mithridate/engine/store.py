@@ -174,12 +174,18 @@ class Store:
 
         return self.ask(hashed)
 
-    def write(self, data: bytes) -> None:
+    def write(self, *pieces: bytes | memoryview) -> None:
         """Write so that a reader finds the whole file or none."""
         if self.is_object_store:  # which has no folders, and would make a misspelt bucket
-            return self.ask(lambda: self.fs.pipe_file(self.path, data))
+            return self.ask(partial(self.fs.pipe_file, self.path, b"".join(pieces)))
+
+        def stream() -> None:
+            with self.fs.open(draft.path, "wb") as file:
+                for piece in pieces:
+                    file.write(piece)
+
         with self.draft() as draft:
-            self.ask(lambda: self.fs.pipe_file(draft.path, data))
+            self.ask(stream)
 
     @contextmanager
     def draft(self) -> Iterator["Store"]:
@@ -248,5 +254,25 @@ class Store:
     def write_arrays(
         self, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None
     ) -> None:
-        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        self.write(safetensors.numpy.save(contiguous, metadata))
+        self.write(*safetensors_pieces(arrays, metadata))
+
+
+def safetensors_pieces(
+    arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None
+) -> list[bytes | memoryview]:
+    """The header, then each array's own memory.
+
+    The library's `save` holds two more copies of a model, and its `save_file` makes a file that
+    only its owner can read.
+    """
+    header: dict[str, Any] = {"__metadata__": metadata} if metadata else {}
+    pieces, end = [], 0
+    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):  # so, aligned
+        array = np.ascontiguousarray(arrays[name])
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        offsets = [end, end := end + array.nbytes]
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": offsets}
+        pieces.append(array.reshape(-1).view(np.uint8).data)
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little") + text, *pieces]

@@ -48,6 +48,7 @@ HEADERS = {
     }.items()
 }
 HELD_OUT_FRACTION, MAX_HELD_OUT = 0.05, 10_000  # for each of valid and test
+ORDER_SAMPLE = 2**18  # rows; they show most of as many entities as could pass for relations
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,13 @@ def assemble(tables: Mapping[str, TextTable], seed: int, named: TextTable | None
     if not len(tables["train"]):
         raise InputError(f"{tables['train'].source} holds no triples")
     check_column_order(tables["train"])
-    labels = Labels.of(tables["train"])
+    labels, ids = Labels.of(tables["train"])
     notes = [note for each in tables.values() for note in each.notes]
     notes += look_alikes(labels.entities) + look_alikes(labels.relations)
-    splits = {name: usable(each, labels, notes) for name, each in tables.items()}
+    splits = {
+        name: usable(each, ids if name == "train" else labels.ids(each), labels.size, notes)
+        for name, each in tables.items()
+    }
     was_split = set(splits) == {"train"}
     if was_split:
         graph = split(splits["train"], labels.size, seed)
@@ -93,7 +97,7 @@ def assemble(tables: Mapping[str, TextTable], seed: int, named: TextTable | None
         )
     else:
         graph = Graph(labels.size, *(splits.get(name, no_triples()) for name in SPLIT_NAMES))
-    if leaked := graph.training.contains(graph.test).sum():
+    if not was_split and (leaked := graph.training.contains(graph.test).sum()):
         notes.append(f"Train also holds {counted(leaked, 'test triple')}, which cannot be targets.")
     if named is None:
         return Data(graph, labels, None, was_split, notes)
@@ -154,7 +158,8 @@ def check_column_order(table: TextTable) -> None:
     """Some tools write the relation first or last. Read by position, that would pass unnoticed."""
     if table.by_name:
         return
-    first, middle, last = (table.columns[role].unique() for role in ROLES)
+    rows = np.arange(0, len(table), 1 + len(table) // ORDER_SAMPLE)
+    first, middle, last = (table.columns[role].take(rows).unique() for role in ROLES)
     few, many = sorted((first, last), key=len)
     shared = pc.sum(pc.is_in(middle, many)).as_py()
     if 2 * len(few) < shared and 2 * shared > min(len(middle), len(many)):
@@ -177,11 +182,10 @@ def look_alikes(labels: pa.Array) -> list[str]:
     ]
 
 
-def usable(table: TextTable, labels: Labels, notes: list[str]) -> np.ndarray:
+def usable(table: TextTable, ids: np.ndarray, size: Size, notes: list[str]) -> np.ndarray:
     """The table's distinct triples whose labels all occur in train."""
-    ids = labels.ids(table)
-    seen = ids[(ids >= 0).all(1)]
-    triples = labels.size.distinct(seen)
+    seen = ids[(ids >= 0).all(1)] if ids.min(initial=0) < 0 else ids
+    triples = size.distinct(seen)
     if unseen := len(ids) - len(seen):
         notes.append(
             f"{table.source}: left out {unseen:,} of {len(ids):,} triples, "
@@ -189,7 +193,7 @@ def usable(table: TextTable, labels: Labels, notes: list[str]) -> np.ndarray:
         )
     if repeats := len(seen) - len(triples):
         notes.append(f"{table.source}: dropped {counted(repeats, 'repeated triple')}.")
-    if len(ids) > 1 and ids[0].min() >= 0 and not (ids[1:] == ids[0]).any():
+    if len(ids) > 1 and ids[0].min() >= 0 and not any(c[0] in c[1:] for c in ids.T):
         notes.append(
             f"{table.where(0)} shares no label with the rest and was read as a triple. "
             "If it is a header, name the columns subject, relation, object."
@@ -210,7 +214,9 @@ def named_targets(table: TextTable, labels: Labels) -> np.ndarray:
 
 def split(triples: np.ndarray, size: Size, seed: int) -> Graph:
     order = seeds.generator(seed, "split").permutation(len(triples))
-    spare = order[~size.needed(triples[order], np.ones(len(order), bool))]
+    turns = np.empty(len(order), np.int32)
+    turns[order] = np.arange(len(order))
+    spare = np.delete(order, size.last_turns(triples, turns))
     count = min(max(1, round(HELD_OUT_FRACTION * len(triples))), MAX_HELD_OUT)
     held_out = spare[: 2 * count]
     valid, test = np.sort(held_out[1::2]), np.sort(held_out[::2])
@@ -219,7 +225,8 @@ def split(triples: np.ndarray, size: Size, seed: int) -> Graph:
 
 def hold_out(graph: Graph, targets: np.ndarray) -> Graph:
     """Move the targets that a seeded split left in train to test, where train can spare them."""
-    is_target = TripleSet(graph.size, targets).contains(graph.train)
+    is_target = np.zeros(len(graph.train), bool)
+    is_target[TripleSet(graph.size, targets).places_in(graph.train)] = True
     moved = is_target & ~graph.size.needed(graph.train, is_target)
     test = graph.size.distinct(np.concatenate([graph.test, graph.train[moved]]))
     return replace(graph, train=graph.train[~moved], test=test)

@@ -133,7 +133,7 @@ class Embeddings:
 
     @classmethod
     def from_arrays(cls, model: Model, arrays: Mapping[str, np.ndarray]) -> "Embeddings":
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        tensors = {name: torch.from_numpy(np.require(a, None, "W")) for name, a in arrays.items()}
         for name in tensors.keys() & TABLES:
             tensors[name] = tensors[name].unflatten(1, (model.parts, -1)).mT.flatten(1).contiguous()
         return cls.of(model, tensors)

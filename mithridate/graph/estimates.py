@@ -19,7 +19,7 @@ AUTOGRAD, NETWORK = 2, 8  # how many times dearer a row is without the gradients
 SWEPT = 1.5e-11  # to compare gradients: for each neighbour, entity and column
 CHOOSING = {"search": 0.15, "influence": 0.3, "criage": 0.05, "direct": 0.02}  # for each target
 USUAL_CELLS = 128 * 40_000  # the entity table for which those hold
-TRAINING_COPIES, TRIPLE_BYTES = 3, 250  # the table, the optimiser's sums, and one being saved
+TRAINING_COPIES, TRIPLE_BYTES = 3, 150  # the table, the optimiser's sums, and one being saved
 
 Arm = tuple[str, str, str, str]  # model, source, defence, attack
 

@@ -19,18 +19,18 @@ class Labels:
     relations: pa.Array
 
     @classmethod
-    def of(cls, table: TextTable) -> "Labels":
+    def of(cls, table: TextTable) -> tuple["Labels", np.ndarray]:
+        """With the table's `ids`, so that each label is hashed only once."""
         subjects, relations, objects = (table.columns[role].chunks for role in ROLES)
-        labels = cls(
-            *(pa.chunked_array(c).unique().sort() for c in (subjects + objects, relations))
-        )
+        (entities, ends), (names, middles) = numbered(subjects + objects), numbered(relations)
+        labels, count = cls(entities, names), len(middles)
         if len(labels.entities) > MAX_ENTITIES or len(labels.relations) > MAX_RELATIONS:
             raise InputError(
                 f"{table.source} has {len(labels.entities):,} entities and "
                 f"{len(labels.relations):,} relations; the limits are {MAX_ENTITIES:,} and "
                 f"{MAX_RELATIONS:,}. Are the columns subject, relation, object?"
             )
-        return labels
+        return labels, np.stack([ends[:count], middles, ends[count:]], axis=1, dtype=np.int64)
 
     @property
     def size(self) -> Size:
@@ -51,3 +51,12 @@ class Labels:
 
     def spelt(self, triples: np.ndarray) -> list[list[str]]:
         return [list(row.values()) for row in pa.table(self.columns(triples)).to_pylist()]
+
+
+def numbered(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
+    """The distinct labels sorted, and each cell's place among them."""
+    coded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+    order = pc.sort_indices(coded.dictionary).to_numpy()
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    return coded.dictionary.take(order), places.take(coded.indices.to_numpy())

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mithridate.engine.devices import inner, spread, tile_rows
+from mithridate.engine.devices import inner, padded, spread, tile_rows
 from mithridate.engine.errors import RunError
 from mithridate.graph import screening
 from mithridate.graph.embeddings import Embeddings
@@ -64,11 +64,7 @@ def has_finite_scores(embeddings: Embeddings) -> bool:
 def equal_tiles(entities: Tensor) -> list[Tensor]:
     count = math.ceil(len(entities) / tile_rows(entities.device))
     rows = math.ceil(len(entities) / count / TILE_MULTIPLE) * TILE_MULTIPLE
-    return [padded(tile, rows) for tile in entities.split(rows)]
-
-
-def padded(tile: Tensor, rows: int) -> Tensor:
-    return tile if len(tile) == rows else torch.nn.functional.pad(tile, (0, 0, 0, rows - len(tile)))
+    return [padded(tile, count=rows) for tile in entities.split(rows)]
 
 
 def rank_queries(
@@ -90,7 +86,7 @@ def rank_queries(
 
     vectors, rows = embeddings.probes(embeddings.ids(queries[first])), embeddings.ids(row_of)
     # A product of the same shape as the others rounds as they do, so equal vectors tie exactly.
-    answers = padded(embeddings.keys[embeddings.ids(queries[:, 2])], width)
+    answers = padded(embeddings.keys[embeddings.ids(queries[:, 2])], count=width)
     true_scores = inner(vectors, answers)[rows, embeddings.ids(everyone), None]
     if not true_scores.isfinite().all():  # a model may make NaN from finite tensors
         raise RunError(NOT_FINITE)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mithridate.engine import seeds
-from mithridate.engine.devices import fast_dtype, inner, tile_rows
+from mithridate.engine.devices import fast_dtype, inner, padded, tile_rows
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.triples import TripleSet
 
@@ -29,7 +29,8 @@ class Screen:
         self.embeddings, entities = embeddings, embeddings.keys
         self.margin = ERROR * entities.norm(dim=1).max()
         # Zero rows fill the last block. They never contend, since floors are above zero.
-        self.rough = torch.nn.functional.pad(entities.bfloat16(), (0, 0, 0, -len(entities) % BLOCK))
+        rows = len(entities) + -len(entities) % BLOCK
+        self.rough = padded(entities, torch.bfloat16, rows)
         drawn = seeds.generator(0, "screen").integers(len(entities), size=SAMPLE)
         self.sample = self.rough[embeddings.ids(drawn)]
 

@@ -49,11 +49,16 @@ class Size:
 
     def needed(self, triples: np.ndarray, leaving: np.ndarray) -> np.ndarray:
         """Marks those of the `leaving` triples that must stay, for every id to keep a triple."""
-        order = np.argsort(~leaving, kind="stable")
-        last = np.full(self.entities + self.relations, -1)
-        for ids in (*triples[order][:, ENDS].T, triples[order, 1] + self.entities):
-            np.maximum.at(last, ids, np.arange(len(order)))
-        return leaving & (np.bincount(order[last[last >= 0]], minlength=len(order)) > 0)
+        count = len(triples)
+        last = self.last_turns(triples, np.where(leaving, np.arange(count), count))
+        return np.bincount(last, minlength=count + 1)[:count] > 0
+
+    def last_turns(self, triples: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        """For each entity and relation that they use, the highest of its triples' turns."""
+        last = np.full(self.entities + self.relations, -1, turns.dtype)
+        for column, own in enumerate((last, last[self.entities :], last)):
+            np.maximum.at(own, triples[:, column], turns)
+        return last[last >= 0]
 
 
 class TripleSet:
@@ -64,6 +69,12 @@ class TripleSet:
     def contains(self, triples: np.ndarray) -> np.ndarray:
         keys = self.size.keys(triples)
         return self.keys.searchsorted(keys, "right") > self.keys.searchsorted(keys)
+
+    def places_in(self, triples: np.ndarray) -> np.ndarray:
+        """Where `contains` holds, found faster when the set is far smaller than the triples."""
+        subjects = self.keys // (2 * self.size.relations * self.size.entities)
+        near = np.flatnonzero(np.isin(triples[:, 0], subjects))
+        return near[self.contains(triples[near])]
 
     def answers(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All known answers to the queries, as (index of the query, entity)."""

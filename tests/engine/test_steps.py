@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 import pyarrow as pa
 import pytest
+import safetensors
 import torch
 
 from mithridate.engine.crew import Crew
@@ -50,6 +51,18 @@ def test_a_step_is_reused_unless_a_part_is_gone(tmp_path):
     assert run(tmp_path, a=0)[1] == {"run": 0, "reused": 1}
     (output.folder / "a").remove()
     assert run(tmp_path, a=3)[0].table()["value"].to_pylist() == [3]
+
+
+def test_arrays_are_written_as_the_safetensors_library_reads_them(tmp_path):
+    grid = np.arange(15).reshape(3, 5)
+    kinds = ["bool", "uint8", "int16", "float16", "int32", "float32", "int64", "float64"]
+    arrays = {kind: grid.astype(kind) for kind in kinds} | {"turned é": grid.T, "none": grid[:0]}
+    Store.at(tmp_path / "arrays").write_arrays(arrays, {"note": "é"})
+    with safetensors.safe_open(tmp_path / "arrays", "np") as file:
+        assert file.metadata() == {"note": "é"}
+        assert sorted(file.keys()) == sorted(arrays)
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(file.get_tensor(name), array, strict=True)
 
 
 def test_digests_tell_contents_apart():

@@ -47,7 +47,7 @@ def test_general_gradients_match_autograd(model, reciprocal, dtype, tolerance, d
     spec = f"{tiny(model)},batch=1000,negatives=15,epochs=1,n3=0.03,n2=0.02,reciprocal={reciprocal}"
     recipe, poison = Recipe.of(spec, graph), Poison(deleted=graph.train[5:9], added=graph.test[:3])
     trainer = GeneralTrainer(Batches(graph, poison, recipe, seed=1), device, dtype)
-    layout = trainer.lay_out(0, trainer.batches.triples(0))
+    layout = trainer.lay_out(trainer.batches.negatives(0), trainer.batches.triples(0))
     ids, slots, places = (torch.from_numpy(part[0]).to(device) for part in layout)
     tables = oracles.tables_of(trainer.embeddings())
     obvious_loss(recipe, tables, poison.applied(graph).tolist(), ids[-15:].tolist()).backward()
@@ -90,7 +90,7 @@ def test_hand_written_gradients_match_autograd(
     recipe = Recipe.of(spec, graph)
     poison = Poison(deleted=graph.train[5:9], added=graph.test[:3])
     trainer = BilinearTrainer(Batches(graph, poison, recipe, seed=1), device, dtype)
-    layout = trainer.lay_out(0, trainer.batches.triples(0))
+    layout = trainer.lay_out(trainer.batches.negatives(0), trainer.batches.triples(0))
     ids, slots, places = (torch.from_numpy(part[0]).to(device) for part in layout)
 
     tables = oracles.tables_of(trainer.embeddings())
@@ -108,7 +108,9 @@ def test_hand_written_gradients_match_autograd(
         assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
 
 
-def test_the_fast_loop_matches_plain_adagrad(device):
+@pytest.mark.parametrize("planned", [1, 150, 2**15])
+def test_the_fast_loop_matches_plain_adagrad(device, planned, monkeypatch):
+    monkeypatch.setattr(sampled, "PLANNED_TRIPLES", planned)
     graph = random_graph()
     recipe = Recipe.of("complex:dim=4,batch=100,epochs=2,negatives=9", graph)
     fast, slow = (
@@ -119,7 +121,9 @@ def test_the_fast_loop_matches_plain_adagrad(device):
     steps = [
         [torch.from_numpy(part).to(device) for part in parts]
         for epoch in range(2)
-        for parts in zip(*slow.lay_out(epoch, slow.batches.triples(epoch)), strict=True)
+        for parts in zip(
+            *slow.lay_out(slow.batches.negatives(epoch), slow.batches.triples(epoch)), strict=True
+        )
     ]
     for number, (ids, slots, places) in enumerate(steps):
         rate = recipe.lr * min(1, (1 - number / len(steps)) / sampled.DECAY_FRACTION)
@@ -165,7 +169,7 @@ def test_edits_move_no_other_triple_and_no_negative():
         extra = after[:, 32:].reshape(-1, 3)
         assert sorted(extra[extra[:, 1] < 3].tolist()) == poison.added.tolist()
         assert fewer.homes(epoch)[0] == edited.homes(epoch)[0]
-        candidates = [b.candidates(epoch, before[..., 0])[0] for b in (clean, edited)]
+        candidates = [b.negatives(epoch).candidates(0, before[..., 0])[0] for b in (clean, edited)]
         np.testing.assert_array_equal(*candidates)
         assert all(len(set(row[EXACT:])) == 11 for row in candidates[0])
     assert (clean.triples(0) != clean.triples(1)).any()

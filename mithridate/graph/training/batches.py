@@ -7,6 +7,7 @@ seed differ by their edits and nothing else.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +25,9 @@ class Batches:
         self.size, self.recipe, self.seed, self.added = graph.size, recipe, seed, poison.added
         self.count = math.ceil(len(graph.train) / recipe.batch)
         self.blank = [graph.size.entities, graph.size.relations, graph.size.entities]
-        self.slots = np.full((self.count * recipe.batch, 3), self.blank)
-        kept = ~TripleSet(graph.size, poison.deleted).contains(graph.train)
-        np.copyto(self.slots[: len(kept)], graph.train, where=kept[:, None])
+        filling = np.full((self.count * recipe.batch - len(graph.train), 3), self.blank)
+        self.slots = np.vstack([graph.train, filling, self.added, self.blank])
+        self.slots[TripleSet(graph.size, poison.deleted).places_in(graph.train)] = self.blank
         fullest = max(np.bincount(self.homes(e), minlength=1).max() for e in range(recipe.epochs))
         self.width = recipe.batch + int(fullest)
 
@@ -37,27 +38,38 @@ class Batches:
 
     def triples(self, epoch: int) -> np.ndarray:
         """(batches, width, 3)"""
-        order = seeds.generator(self.seed, "order", epoch).permutation(len(self.slots))
-        clean = self.slots.take(order, axis=0).reshape(self.count, -1, 3)
-        extra = np.full((self.count, self.width - self.recipe.batch, 3), self.blank)
-        homes = self.homes(epoch)
+        clean, homes = self.count * self.recipe.batch, self.homes(epoch)
+        rows = np.full((self.count, self.width), -1)
+        order = seeds.generator(self.seed, "order", epoch).permutation(clean)
+        rows[:, : self.recipe.batch] = order.reshape(self.count, -1)
         loads = np.bincount(homes, minlength=self.count)
-        extra[expand(np.zeros_like(loads), loads)] = self.added[homes.argsort(kind="stable")]
-        return np.concatenate([clean, extra], axis=1)
+        places = expand(np.full_like(loads, self.recipe.batch), loads)
+        rows[places] = clean + homes.argsort(kind="stable")
+        return self.slots.take(rows, axis=0)
 
-    def candidates(self, epoch: int, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each batch's candidates, and the column among them of each of its `entities`, or 0.
+    def negatives(self, epoch: int) -> "Negatives":
+        shuffle = seeds.generator(self.seed, "negatives", epoch).permutation(self.size.entities)
+        positions = np.zeros(len(shuffle) + 1, dtype=np.int32)
+        positions[shuffle] = np.arange(len(shuffle))
+        return Negatives(self.recipe.negatives, shuffle, positions)
 
-        Candidates are `EXACT` blanks and then distinct negatives, which the batches take in turn
-        from one shuffle of all entities.
+
+class Negatives(NamedTuple):
+    """An epoch's batches take so many each, in turn, from one shuffle of all entities."""
+
+    each: int
+    shuffle: np.ndarray
+    positions: np.ndarray  # of each entity in the shuffle
+
+    def candidates(self, first: int, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the batches from `first` on, and the column among them of their `entities`, or 0.
+
+        Candidates are `EXACT` blanks and then distinct negatives.
         """
-        total, count = self.size.entities, self.recipe.negatives
-        shuffle = seeds.generator(self.seed, "negatives", epoch).permutation(total)
-        starts = np.arange(self.count)[:, None] * count % total
-        negatives = shuffle.take(starts + np.arange(count), mode="wrap")
-        positions = np.zeros(total + 1, dtype=np.int64)
-        positions[shuffle] = np.arange(total)
-        offsets = positions.take(entities) - starts
+        total, count = len(self.shuffle), self.each
+        starts = (first + np.arange(len(entities)))[:, None] * count % total
+        negatives = self.shuffle.take(starts + np.arange(count), mode="wrap")
+        offsets = self.positions.take(entities) - starts
         offsets += total * (offsets < 0)
-        blanks = np.full((self.count, EXACT), total)
+        blanks = np.full((len(entities), EXACT), total)
         return np.hstack([blanks, negatives]), (offsets + EXACT) * (offsets < count)

@@ -17,12 +17,13 @@ from mithridate.engine import seeds
 from mithridate.engine.devices import add_rows
 from mithridate.graph.embeddings import Embeddings
 from mithridate.graph.recipe import EXACT
-from mithridate.graph.training.batches import Batches, Step
+from mithridate.graph.training.batches import Batches, Negatives, Step
 from mithridate.graph.training.products import Products
 
 RELATION_RATE = 0.3  # of the entities' rate
 DECAY_FRACTION = 0.6  # the rate falls linearly to zero over this last part of training
 MAX_SHARED_RELATIONS = 1024  # up to here a step updates the whole relation table at once
+PLANNED_TRIPLES = 2**15
 
 
 class Trainer:
@@ -62,8 +63,8 @@ class Trainer:
         left = 1 - torch.arange(epochs * count, device=device) / (epochs * count)
         rates = (self.recipe.lr * (left / DECAY_FRACTION).clamp(max=1)).view(epochs, count)
         # The step reads fixed tensors. Their first content, a batch of blanks, changes nothing.
-        blanks = np.full((count, self.batches.width, 3), self.batches.blank)
-        layout = [torch.from_numpy(part[0]) for part in self.lay_out(0, blanks)]
+        blanks = np.full((1, self.batches.width, 3), self.batches.blank)
+        layout = [torch.from_numpy(p[0]) for p in self.lay_out(self.batches.negatives(0), blanks)]
         inputs = torch.cat(layout).to(device)
         ids, slots, places = inputs.split([len(part) for part in layout])
         shares = torch.where(ids > self.size.entities, RELATION_RATE, 1.0)[:, None]
@@ -76,12 +77,21 @@ class Trainer:
             step()
 
         for epoch in range(epochs):
-            triples = self.batches.triples(epoch)
-            plan = torch.from_numpy(np.hstack(self.lay_out(epoch, triples))).to(device)
-            for batch, row, rate in zip(triples, plan, -rates[epoch], strict=True):
+            for (batch, row), rate in zip(self.planned(epoch), -rates[epoch], strict=True):
                 yield batch, partial(take, row, rate)
 
-    def lay_out(self, epoch: int, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def planned(self, epoch: int) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Each batch with its inputs, which are too large to make for a whole epoch at once."""
+        triples, negatives = self.batches.triples(epoch), self.batches.negatives(epoch)
+        size = 1 + PLANNED_TRIPLES // self.batches.width
+        for first in range(0, len(triples), size):
+            some = triples[first : first + size].copy()  # a view would keep the epoch alive
+            plan = torch.from_numpy(np.hstack(self.lay_out(negatives, some, first)))
+            yield from zip(some, plan.to(self.table.device), strict=True)
+
+    def lay_out(
+        self, negatives: Negatives, triples: np.ndarray, first: int = 0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A step's inputs, for each batch. Object queries come first, then subject queries.
 
         ids: the table rows of the given entities, then the relations, then the candidates.
@@ -95,7 +105,7 @@ class Trainer:
         else:
             used, slots = relations, np.tile(np.arange(width), (count, 1))
         given = np.hstack([subjects, objects])
-        candidates, places = self.batches.candidates(epoch, given)
+        candidates, places = negatives.candidates(first, given)
         places = np.stack([np.roll(places, width, axis=1), places], axis=2)
         # In a self-loop the query's own entity is the answer, so its exact column is struck out.
         places[..., 1][np.tile(subjects == objects, 2)] = 1
