@@ -104,13 +104,20 @@ def attack(bench, name):
     yield Figure(cost, work=len(result.edits), unit="fake rating")
 
 
+def check_times(bench, detector):
+    if api.DETECTORS[detector].needs_times and bench.data.ratings.times is None:
+        raise Unavailable("these ratings have no times")
+
+
 def detector(bench, name):
+    check_times(bench, name)
     cost, result = bench.stage("measure", api.detect, bench.file, detector=name)
     quality = Quality("share flagged", result.rows[0]["flagged_fraction"])
     yield Figure(cost, quality=quality, work=bench.count, unit="rating")
 
 
 def defence(bench, name):
+    check_times(bench, name)
     options = bench.cells("average") | {"model": "mf", "users": MEASURED_USERS}
     cost, result = bench.call(api.audit, bench.file, defence=name, **options)
     (row,) = (row for row in result.rows if row["defence"] == name)
@@ -128,7 +135,9 @@ def audit(bench):
 def command(bench, name):
     """Between them, the commands name every model, attack and detector."""
     if name == "detect":
-        yield bench.both_ways("recsys", api.detect, bench.file, detector=list(api.DETECTORS))
+        is_timed = bench.data.ratings.times is not None
+        usable = [name for name, each in api.DETECTORS.items() if is_timed or not each.needs_times]
+        yield bench.both_ways("recsys", api.detect, bench.file, detector=usable)
         return
     pushes = [each for each, attack in api.ATTACKS.items() if PUSH in attack.goals]
     nukes = [each for each in api.ATTACKS if each not in pushes]

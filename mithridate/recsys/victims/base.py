@@ -129,12 +129,14 @@ def shares(numbers: np.ndarray) -> list[np.ndarray]:
 
 def standing(scores: Tensor, rated: Ratings, target: int) -> np.ndarray:
     """The target's score, and how many unrated items are above it and tied with it."""
-    own = scores[:, target]
-    leads = scores - own[:, None]
-    places = rated.users.astype(np.int64) * rated.item_count + rated.items
-    leads.view(-1).index_fill_(0, torch.from_numpy(places).to(scores.device), -1)
-    leads[:, target] = -1
-    # Signs are summed as floats, which is many times faster than counting booleans.
-    signs = leads.sub_(leads.clamp(-TIE, TIE)).sign_()
-    balance, unequal = signs.sum(1), signs.abs_().sum(1)
-    return torch.stack([own, (unequal + balance) / 2, scores.shape[1] - unequal], 1).cpu().numpy()
+    own = scores[:, target, None]
+    users, items = (torch.from_numpy(ids).to(scores.device) for ids in (rated.users, rated.items))
+    others = items != target
+    users, items = users[others].long(), items[others].long()
+    flags, counts = torch.empty_like(scores), []
+    # Flags are kept as floats, which is many times faster than counting booleans.
+    for compare, bar in ((torch.gt, own + TIE), (torch.ge, own - TIE)):
+        compare(scores, bar, out=flags)
+        counts.append(flags.sum(1).index_add_(0, users, flags[users, items], alpha=-1))
+    above, level = counts
+    return torch.stack([own[:, 0], above, level - above - 1], 1).cpu().numpy()

@@ -7,6 +7,7 @@ fakes', and a user is passed over once enough items beat the target. No items x 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 
 from mithridate.recsys.victims.base import ABOVE, COVERED, RANK, SCORE, TIE, TIED
 from mithridate.recsys.victims.similarity import (
@@ -144,6 +145,34 @@ def kth_largest(keys: np.ndarray, size: Any, k: int) -> Any:
     return low
 
 
+@njit(inline="always")
+def nearest(
+    weights: np.ndarray,
+    ids: np.ndarray,
+    start: Any,
+    stop: Any,
+    keys: np.ndarray,
+    near: np.ndarray,
+    k: int,
+) -> Any:
+    """Of `ids[start:stop]`, put the k best positive weights in `keys` and their places in `near`."""
+    size = np.uint64(0)
+    for place in range(start, stop):
+        keys[size], near[size] = weights[ids[place]], place
+        size += np.uint64(weights[ids[place]] > 0)
+    if size <= k:
+        return size
+    least, ties, kept = kth_largest(keys, size, k), k, np.uint64(0)
+    for place in range(size):
+        ties -= keys[place] > least
+    for place in range(size):  # a tie goes to the earlier item
+        key = keys[place]
+        ties -= key == least
+        keys[kept], near[kept] = key, near[place]
+        kept += np.uint64(key >= least + (ties < 0))
+    return kept
+
+
 @kernel
 def predict(
     item: int,
@@ -158,23 +187,15 @@ def predict(
     found, keys = np.empty((2, len(users))), np.empty(len(weights), np.int32)
     near, means = np.empty(len(weights) + 1, np.uint64), asking.means
     for number in range(len(users)):
-        start, size = starts[users[number]], np.uint64(0)
-        for place in range(start, starts[users[number] + 1]):
-            keys[size], near[size] = weights[ids[place]], place
-            size += np.uint64(weights[ids[place]] > 0)
-        least = kth_largest(keys, size, rule.k) if size > rule.k else 0
-        ties, kept = rule.k, np.uint64(0)
-        for place in range(size):
-            ties -= keys[place] > least
-        for place in range(size):  # a tie goes to the earlier item
-            key = keys[place]
-            ties -= key == least
-            keys[kept], near[kept] = key, near[place]
-            kept += np.uint64(key >= least + (ties < 0))
-        term, total = 0.0, 0.0
-        for place in range(kept):
-            term += keys[place] * (values[near[place]] - centres[ids[near[place]]])
-            total += keys[place]
+        start, stop, term, total = starts[users[number]], starts[users[number] + 1], 0.0, 0.0
+        if stop - start <= rule.k:  # there is nothing to choose, and a weight of 0 adds nothing
+            for place in range(start, stop):
+                term += weights[ids[place]] * (values[place] - centres[ids[place]])
+                total += weights[ids[place]]
+        else:
+            for place in range(nearest(weights, ids, start, stop, keys, near, rule.k)):
+                term += keys[place] * (values[near[place]] - centres[ids[near[place]]])
+                total += keys[place]
         fallback = means[users[number]] if rule.formula.definition == CO_RATED else centres[item]
         found[0, number], found[1, number] = (
             centres[item] + term / total if total else fallback,

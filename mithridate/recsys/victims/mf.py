@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from mithridate.engine import seeds
-from mithridate.engine.devices import inner, sparse_rows
+from mithridate.engine.devices import affine, sparse_rows
 from mithridate.engine.specs import choice, number
 from mithridate.recsys.ratings import Ratings
 from mithridate.recsys.victims.base import Fitted, Model, Setting
@@ -111,14 +111,20 @@ class Side:
         )
         weights = model.weights(errors)
         direction = residual = pulled(errors).addcmul_(ridge, own, value=-1)
-        size = residual.square().sum(1, keepdim=True)
-        for _ in range(steps):
+        size = squared_norms(residual)
+        for left in reversed(range(steps)):
             bent = pulled(predicted(direction)).addcmul_(ridge, direction)
             step = size / (direction * bent).sum(1, keepdim=True).add_(1e-20)
-            own, residual = own.addcmul(step, direction), residual.addcmul(step, bent, value=-1)
-            size, earlier = residual.square().sum(1, keepdim=True), size
-            direction = residual.addcmul(size / earlier.add_(1e-20), direction)
+            own = own.addcmul(step, direction)
+            if left:
+                residual = torch.addcmul(residual, step, bent, value=-1, out=bent)
+                size, earlier = squared_norms(residual), size
+                direction = residual.addcmul(size / earlier.add_(1e-20), direction)
         return own
+
+
+def squared_norms(rows: Tensor) -> Tensor:
+    return rows.norm(dim=1, keepdim=True).square_()
 
 
 class Factors(Fitted):
@@ -128,15 +134,11 @@ class Factors(Fitted):
 
     def __init__(self, model: MF, setting: Setting, users: Tensor, items: Tensor) -> None:
         super().__init__(model, setting)
-        self.users, self.items = users, items
+        self.users, self.items, scale = users, items, unit(self.ratings)
+        self.scored = affine(scale * with_ones(items), scale * items[:, 0] + self.ratings.mean)
 
     def scores(self, users: np.ndarray) -> Tensor:
         return self.scored(self.users[users])
-
-    def scored(self, rows: Tensor) -> Tensor:
-        scale = unit(self.ratings)
-        offsets = scale * self.items[:, 0] + self.ratings.mean
-        return inner(scale * rows, with_ones(self.items)).add_(offsets)
 
     def fold_in(self, profiles: Ratings) -> Tensor:
         rows = self.users.new_zeros(profiles.user_count, self.users.shape[1])
