@@ -89,7 +89,7 @@ def padded(rows: Tensor, dtype: torch.dtype | None = None, count: int | None = N
 def affine(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     """`rows @ weight.T + bias` for any number of rows, with the weights laid out once."""
     weight, bias = weight.detach().contiguous(), None if bias is None else bias.detach()
-    if not (weight.is_cpu and has_onednn()):
+    if not (weight.is_cpu and has_onednn()) or weight.dtype == torch.float64:
         return lambda rows: torch.nn.functional.linear(rows.to(weight.dtype), weight, bias)
     dtype = weight.dtype
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, tile_rows(weight.device))

@@ -155,7 +155,7 @@ def nearest(
     near: np.ndarray,
     k: int,
 ) -> Any:
-    """Of `ids[start:stop]`, put the k best positive weights in `keys` and their places in `near`."""
+    """Put the k best positive weights of these ids in `keys`, and their places in `near`."""
     size = np.uint64(0)
     for place in range(start, stop):
         keys[size], near[size] = weights[ids[place]], place
