@@ -63,12 +63,11 @@ def has_onednn() -> bool:
     return on_x86 and torch.backends.mkldnn.is_available()
 
 
-def inner(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+def inner(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T`. On x86, float32 goes to oneDNN, as torch's default MKL is slow on AMD."""
     if left.is_cpu and left.dtype == torch.float32 and has_onednn():
-        product = torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
-        return product if out is None else out.copy_(product)
-    return torch.matmul(left, right.T, out=out)
+        return torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
+    return left @ right.T
 
 
 def rounded(count: int) -> int:

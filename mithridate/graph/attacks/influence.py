@@ -27,7 +27,8 @@ from mithridate.graph.recipe import Recipe
 from mithridate.graph.shards import Neighbourhoods
 from mithridate.graph.triples import ENDS
 
-TOLERANCE = 1e-6
+# MINRES's own test is lax where the system is ill-conditioned, so the residual checks the first.
+TOLERANCES, MAX_RESIDUAL = (1e-4, 1e-6), 3e-3
 MAX_SCORES = 2**21  # held at once
 
 Tensors = dict[str, Tensor]
@@ -87,7 +88,12 @@ class Influence:
         wanted = flat([right_side[name] for name in leaves]).cpu().numpy()
         length = max(float(np.abs(wanted).max()), 1e-30)
         matrix = LinearOperator((len(wanted), len(wanted)), times, dtype=wanted.dtype)
-        found, _ = minres(matrix, wanted / length, rtol=TOLERANCE, maxiter=self.steps)
+        wanted = wanted / length
+        for tolerance in TOLERANCES:
+            found, is_cut = minres(matrix, wanted, rtol=tolerance, maxiter=self.steps)
+            residual = np.linalg.norm(times(found) - wanted)
+            if is_cut or residual <= MAX_RESIDUAL * np.linalg.norm(wanted):
+                break
         parts = slope.new_tensor(found * length).split([tensor.numel() for tensor in tensors])
         return {name: part.view_as(leaves[name]) for name, part in zip(leaves, parts, strict=True)}
 

@@ -5,7 +5,6 @@ import math
 import torch
 from torch import Tensor
 
-from mithridate.engine.devices import inner
 from mithridate.graph.models.base import NEAREST, Model
 
 
@@ -13,7 +12,8 @@ class Products:
     """Call `score` and then `backward`. Results lie in arrays that the next such call reuses.
 
     New arrays of this size would cost as much in page faults as the products do. For the same
-    reason, `Model.keys` and its gradient are written out in place here.
+    reason, `Model.keys` and its gradient are written out in place here, and `devices.inner`,
+    which would copy its result and a transposed input, is not used.
     """
 
     def __init__(self, model: Model, dtype: torch.dtype) -> None:
@@ -34,20 +34,20 @@ class Products:
         self.keys[:, :columns] = candidates
         scores = self.array("scores", len(queries), count)
         if not self.model.distance:
-            return inner(self.probes, self.keys, scores)
+            return torch.mm(self.probes, self.keys.T, out=scores)
         self.keys[:, -2], self.keys[:, -1] = candidates.norm(dim=1).square() / -2, 1
         probes, self.distances = -2 * self.probes, self.array("distances", len(queries), count)
         rounding = probes[:, -1:] * torch.finfo(self.dtype).eps + NEAREST**2  # of a square
-        inner(probes, self.keys, self.distances).clamp_(min=rounding).sqrt_()
+        torch.mm(probes, self.keys.T, out=self.distances).clamp_(min=rounding).sqrt_()
         return torch.sub(scores.new_tensor(self.model.margin), self.distances, out=scores)
 
     def backward(self, d_scores: Tensor, scale: float = 1) -> tuple[Tensor, Tensor]:
         """The gradients of the queries and the candidates, given `scale` times `d_scores`."""
         d_products = d_scores.div_(self.distances) if self.model.distance else d_scores
-        d_probes, probes = inner(d_products, self.keys.T).float(), self.probes
+        d_probes, probes = (d_products @ self.keys).float(), self.probes
         if scale != 1:
             d_probes, probes = d_probes * scale, probes * scale
-        d_keys = inner(d_products.T, probes.T, self.keys)  # which are no longer needed
+        d_keys = torch.mm(d_products.T, probes, out=self.keys)  # which are no longer needed
         d_candidates = self.array("gradient", *self.candidates.shape, dtype=torch.float32)
         d_candidates.copy_(d_keys[:, : d_candidates.shape[1]])
         if self.model.distance:
