@@ -84,7 +84,6 @@ def units(count, folder):
     result, seconds = measured(f"{count:,} triples", folder / "triples.tsv", **settings)
     size = result.record["inputs"]["graph"]
     print(f"{size['entities']:,} entities, {size['test']:,} tests, {neighbours:,} neighbours")
-    ranking = 2 * seconds["ranks"]  # a retraining ends with one, on one worker
     return {
         "read, for a triple": seconds["read"] / count,
         "train, for a triple": seconds["victim"] / count,
@@ -93,7 +92,7 @@ def units(count, folder):
         / neighbours
         / size["entities"],
         "choose, for a triple": seconds["edits"] / count,
-        "retrain but for its ranking, for a triple": (seconds["retrain"] - ranking) / count,
+        "retrain and rank, for a triple": seconds["retrain"] / count,  # entities grow in step
     }
 
 
