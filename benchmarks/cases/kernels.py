@@ -4,7 +4,6 @@ import itertools
 import math
 import statistics
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import torch
@@ -71,11 +70,11 @@ def plain_steps(training):
     return (lambda batch=batch: step(*batch) for batch in training.batches())
 
 
-@cache
 def product_rate(dtype, side):
-    """FLOP/s of a product of squares, at its best."""
+    """FLOP/s of a product of squares, at its best. A shared machine's varies, so each case asks."""
     square = torch.randn(side, side).to(dtype)
-    return 2 * side**3 / min(timed(inner, square, square)[0] for _ in range(12))
+    products = (inner, torch.mm) * 4  # which in float32 are two libraries
+    return 2 * side**3 / min(timed(product, square, square)[0] for product in products)
 
 
 def against_rate(bench, cost, flops, part=""):
