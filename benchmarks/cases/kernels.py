@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -31,6 +32,7 @@ from tests import oracles
 CPU = torch.device("cpu")
 ORACLE_TARGET, PRESET_TARGET, WARMING_STEPS = 100, 4, 2
 PLAIN_SCORES = 2**28  # in a batch; the plain step holds several such arrays in float32
+PRODUCT_SECONDS = defaultdict(list)
 # LiSSA's scale, and its batch for each model, as published: on WN18RR, then on FB15k-237.
 LISSA = (
     (500, {"distmult": 100, "complex": 100, "conve": 50, "transe": 50}),
@@ -71,10 +73,11 @@ def plain_steps(training):
 
 
 def product_rate(dtype, side):
-    """FLOP/s of a product of squares, at its best. A shared machine's varies, so each case asks."""
+    """FLOP/s of a product of squares: the run's best so far, as a shared machine's varies."""
     square = torch.randn(side, side).to(dtype)
     products = (inner, torch.mm) * 4  # which in float32 are two libraries
-    return 2 * side**3 / min(timed(product, square, square)[0] for product in products)
+    PRODUCT_SECONDS[dtype, side] += [timed(each, square, square)[0] for each in products]
+    return 2 * side**3 / min(PRODUCT_SECONDS[dtype, side])
 
 
 def against_rate(bench, cost, flops, part=""):

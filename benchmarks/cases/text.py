@@ -159,7 +159,8 @@ def peer(bench, name):
 def beside_textattack(bench, name):
     """The same victim, texts and candidates. Our time is a whole call, and the peer's its loop.
 
-    Both sides make the same queries, so those tell what the peer would need for the other texts.
+    Both sides make the same queries, so their characters tell what the peer would need for the
+    other texts.
     """
     model = victim_named(bench, name)
     table = bench.parts[0][: TRANSFORMER_TEXTS if name == "transformer" else None]
@@ -172,13 +173,13 @@ def beside_textattack(bench, name):
     theirs, found = textattack(bench, model, table)
     rows = result.outcomes.sort_by("row").to_pylist()
     shared = rows[: len(found["texts"])]
-    queries, asked = (sum(row["queries"] or 1 for row in some) for some in (rows, shared))
+    work, done = (sum(r["queries"] * len(r["text"]) for r in some) for some in (rows, shared))
     successes = sum(row["status"] == "success" for row in shared)
     same = sum(r["adversarial_text"] == t for r, t in zip(shared, found["texts"], strict=True))
     return Figure(
         cost,
         "TextAttack",
-        theirs._replace(seconds=found["seconds"] * queries / asked),
+        theirs._replace(seconds=found["seconds"] * work / done),
         TARGETS.get(name, NETWORK_TARGET),
         Quality("successes", successes, found["successes"], successes >= found["successes"]),
         note=f"it attacked {len(shared)} of {len(rows)} texts, and {same} ended as ours",
