@@ -9,12 +9,14 @@ from typing import NamedTuple
 import psutil
 import torch
 
+from mithridate.engine.devices import fast_dtype
 from mithridate.engine.errors import InputError
 from mithridate.engine.options import Running
 from mithridate.engine.words import counted
 
 RAY_WORTH_SECONDS = 60  # on one core or GPU; below that, starting Ray costs more than it saves
 GPU_CORES = 20  # about how many cores' work one GPU does
+OLDER_CORE = 0.5  # the speed of one without bfloat16; the estimates are for one with it
 CORES_EXPONENT = 0.7  # how a call's speed grows with its cores
 CORES_PER_WORKER = 2  # one process uses two cores as well as two processes do, but not more
 MAX_LANES = 4  # threads that run Python in one process; more only wait for each other
@@ -77,7 +79,8 @@ class Layout(NamedTuple):
 
     def seconds(self, stage: Stage) -> float:
         lanes, calls = self.lanes if stage.is_narrow else 1, max(1, stage.calls)
-        speed = GPU_CORES * self.gpu_share or (self.threads // lanes) ** CORES_EXPONENT
+        core = 1 if fast_dtype(torch.device("cpu")) == torch.bfloat16 else OLDER_CORE
+        speed = GPU_CORES * self.gpu_share or core * (self.threads // lanes) ** CORES_EXPONENT
         return stage.core_seconds / calls * math.ceil(calls / self.workers / lanes) / speed
 
     def memory(self, workload: Workload) -> int:

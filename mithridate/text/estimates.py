@@ -18,6 +18,7 @@ from mithridate.text.victims.weights import Stored
 SECONDS = {"word-cnn": (0.001, 0.02), "char-cnn": (0.02, 0.3), "lstm": (0.003, 0.15)}
 SECONDS |= {"bilstm": (0.005, 0.25), "pretrained": (0, 6), "other": (0, 0.05)}
 SIMILARITY, CHUNK = 0.05, 64
+EACH_TEXT = 200  # characters that cost as much as handling a text at all
 
 
 def estimate(
@@ -28,7 +29,10 @@ def estimate(
     defences: int,
     encoder: Encoder | None,
 ) -> Workload:
-    tests, lessons = (each.table["text"].nbytes if each else 0 for each in (tested, training))
+    tests, lessons = (
+        each.table["text"].nbytes + EACH_TEXT * len(each) if each else 0
+        for each in (tested, training)
+    )
     rates, rounds = [SECONDS[kind_of(model)] for model in models], 1 + defences
     trained = sum(isinstance(model, Design) for model in models) * rounds
     arms, chunks = len(models) * len(attacks) * rounds, -(-len(tested) // CHUNK)
