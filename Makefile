@@ -18,14 +18,16 @@ check-venv:
 	"$(if $(PYTHON),which $(PYTHON) is not,and found neither). Name one with PYTHON=/path/to/python." >&2; exit 1; }
 	test -e .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,hf]'
+	$(BIN)/python -m compileall -q mithridate
 	touch $@
 
 demo: install
 	$(BIN)/mithridate demo
 
-# The cluster's tests mostly wait, so the others run beside them. Torch's idle threads must not spin.
+# The cluster's tests mostly wait, so they start first and the others run beside them.
+# Torch's idle threads must not spin.
 test: install
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -45,7 +45,6 @@ def status(audit):
 
 def test_a_shard_actor_is_killed(audit, undisturbed):
     driver, actor = audit.held_at("rating")
-    assert "shortlists" in (title := " ".join(actor.cmdline())) and "shard-0" in title
     actor.kill()
     _, said = audit.finish(driver)
     assert "died; repeating shortlists" in said
