@@ -27,7 +27,7 @@ demo: install
 # The cluster's tests mostly wait, so they start first and the others run beside them.
 # Torch's idle threads must not spin.
 test: install
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .
