@@ -47,7 +47,7 @@ def test_a_shard_actor_is_killed(audit, undisturbed):
     driver, actor = audit.held_at("rating")
     actor.kill()
     _, said = audit.finish(driver)
-    assert "died; repeating shortlists" in said
+    assert re.search(r"died; repeating shortlists-\S+/shard-0", said)
     assert audit.tables() == undisturbed.tables()
     assert audit.steps_trained == undisturbed.steps_trained
 
